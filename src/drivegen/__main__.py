@@ -1,0 +1,5 @@
+"""`python -m drivegen`, which is how torchrun starts it."""
+
+from drivegen.cli import main
+
+main()

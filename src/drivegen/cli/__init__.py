@@ -1,0 +1,31 @@
+"""The command line: parse, call, print. Heavy imports wait until a command needs them."""
+
+import sys
+
+import typer
+
+from drivegen.errors import DrivegenError
+from drivegen.progress import say
+
+app = typer.Typer(
+    help="Watch a few seconds of driving, then generate, score and narrate what comes next.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="drivegen")
+    except DrivegenError as error:
+        say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:  # a full disk, a read-only folder
+        say(f"Error: {error}.")
+        sys.exit(1)

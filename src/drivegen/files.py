@@ -1,0 +1,60 @@
+"""Atomic writes, and JSON records that are checked as they are read."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from drivegen.errors import DrivegenError
+
+T = TypeVar("T")
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a hidden path to write to, which becomes `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def to_json(record: Any) -> str:
+    """Dataclasses, paths and plain values as ASCII JSON."""
+    return json.dumps(TypeAdapter(Any).dump_python(record, mode="json"), indent=2)
+
+
+def write_json(path: Path, record: Any) -> None:
+    with atomic(path) as partial:
+        partial.write_text(to_json(record) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path, kind: type[T], *, newest_format: int | None = None) -> T:
+    """Read `path` as a `kind`, refusing a stored `format` above `newest_format`."""
+    try:
+        document = json.loads(path.read_bytes())
+        stored = document.get("format") if isinstance(document, dict) else None
+        if newest_format is not None and isinstance(stored, int) and stored > newest_format:
+            raise DrivegenError(
+                f"{path} has format {stored} and this version reads up to {newest_format}; "
+                "upgrade drivegen."
+            )
+        return TypeAdapter(kind).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(str(part) for part in first["loc"]) or "the top level"
+        raise DrivegenError(f"{path} is not valid at {where}: {first['msg']}.") from error
+    except ValueError as error:
+        raise DrivegenError(f"{path} is not valid JSON: {error}.") from error
+    except OSError as error:
+        raise DrivegenError(f"Cannot read {path}: {error.strerror}.") from error
