@@ -85,6 +85,8 @@ class VideoModel(nn.Module, ABC):
     learning_rate: ClassVar[float]  # training defaults
     batch_size: ClassVar[int]
     ema_decay: ClassVar[float]
+    cooldown: ClassVar[float] = 0.0  # the last share of a run, over which the rate falls to zero
+    max_grad_norm: ClassVar[float | None] = None
     config: ModelConfig
 
     @property
