@@ -170,7 +170,7 @@ class Artist:
         """A post at the right, with its arm to the left."""
         sprite = Sprite().box(STEEL, 0.9, 0.935, 0, 0.8)
         sprite.polygon(STEEL, (0.9, 0.79), (0.45, 0.84), (0.45, 0.85), (0.935, 0.805))
-        sprite.box(WHITE, 0.3, 0.48, 0.825, 0.85, glow=LAMP)
+        sprite.box(STEEL, 0.3, 0.48, 0.828, 0.85, glow=LAMP)
         return sprite.halo(LAMP * 1.1, 0.39, 0.835, 0.075, 0.036)
 
     def sign(self, big: bool) -> tuple[Sprite, Sprite]:
@@ -201,7 +201,9 @@ class Artist:
         return sprite.box((0.7, 0.72, 0.73), 0, 1, 0.55, 1).box(STEEL, 0, 1, 0.72, 0.82)
 
     def barrier(self) -> Sprite:
-        sprite = Sprite().box((0.7, 0.69, 0.66), 0, 1, 0, 1).box(STEEL, 0.5, 0.52, 0, 1)
+        sprite = (
+            Sprite().box((0.7, 0.69, 0.66), 0, 1, 0, 1).box((0.55, 0.55, 0.54), 0.5, 0.505, 0, 1)
+        )
         return sprite.shade(0.75 + 0.25 * _Y + 0.04 * self.grain)
 
     def fence(self) -> Sprite:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from drivegen.sources.rendered.camera import View
-from drivegen.sources.rendered.light import BEAM, LAMP, Light
+from drivegen.sources.rendered.light import BEAM, LAMP
 from drivegen.sources.rendered.road import BLOCK, CROSS_STREET, LANE, LOOP, Road
 from drivegen.sources.rendered.scenery import Scenery
 from drivegen.sources.rendered.texture import Colour, Floats, Ripmap, noise, smoothstep, to_bytes
@@ -44,7 +44,7 @@ class Ground:
         lit = light.ambient[:, None, None] + light.sun[:, None, None] * sunlit
         if light.lamps:
             beams = BEAM[:, None, None] * view.headlights(x, z)
-            lit += light.lamps * (LAMP[:, None, None] * lamplit + 1.3 * beams)
+            lit += light.lamps * (LAMP[:, None, None] * lamplit + 0.9 * beams)
         gain = 1 + grain * rough
         for middle, lane, length in vehicles:
             under = np.flatnonzero(np.abs(s - middle) < length / 2 + 1)
@@ -147,7 +147,7 @@ def _lighting(rng: np.random.Generator, scenery: Scenery) -> Floats:
             corners = np.vstack([base, base + shadow.height * away]) * scale
             cv2.fillConvexPoly(solid, cv2.convexHull(corners.astype(np.int32)), 1)
     for s, d in scenery.lamps:
-        cv2.circle(lamps, ((np.array([d, s]) + middle) * scale).astype(int).tolist(), 15, 0.95, -1)
+        cv2.circle(lamps, ((np.array([d, s]) + middle) * scale).astype(int).tolist(), 15, 0.7, -1)
     shade = np.maximum(solid, leaves * (rng.random((rows, columns), np.float32) < 0.8))
     sunlit = 1 - cv2.GaussianBlur(shade, (0, 0), 0.8)
     sunlit[:, [0, -1]] = sunlit.mean()

@@ -19,6 +19,7 @@ WEATHERS = tuple(_WEATHER)
 
 LAMP = np.array([1.0, 0.78, 0.48], np.float32)
 BEAM = np.array([1.25, 1.2, 1.05], np.float32)
+_WARMTH = np.array([1, 0, -1])
 _TOP = 0.8  # the panorama spans tangents of elevation from 0 to this
 _SKY = (160, 1024)
 
@@ -31,7 +32,8 @@ class Light:
         self.visibility = visibility * rng.uniform(0.7, 1.3)
         self.lamps = {"day": 0.0, "dusk": 0.45, "night": 1.0}[time_of_day]  # how much they show
         self.snow = weather == "snow"
-        palette = np.array(_PALETTES[time_of_day]) / 255 * rng.uniform(0.94, 1.06, (5, 3))
+        exposure = rng.uniform(0.92, 1.06, (5, 1)) * (1 + rng.uniform(-0.04, 0.04) * _WARMTH)
+        palette = np.array(_PALETTES[time_of_day]) / 255 * exposure
         zenith, haze, cloud, sun, ambient = palette.astype(np.float32)
         overcast = haze + (haze.mean() - haze) * (0.5 if time_of_day == "dusk" else 0.85)
         self.haze = haze + (overcast - haze) * grey
