@@ -1,0 +1,172 @@
+"""Futures of many clips, written to a folder that a later run can finish."""
+
+import json
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, replace
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drivegen.errors import DrivegenError
+from drivegen.files import to_json, write_json
+from drivegen.frames import Frames, load_frames, save_frames, stretch
+from drivegen.generation.prediction import sample_options, sample_video, seconds_per_call
+from drivegen.generation.settings import Settings
+from drivegen.models import VideoModel, identify
+from drivegen.progress import say, track
+from drivegen.results import Meta, Result, load_result
+from drivegen.sources.clip import Clip
+from drivegen.video import write_video
+
+LONG = 20.0  # seconds; a job that will take longer says so first
+
+
+def generate(
+    clips: Iterable[Clip],
+    out: Path,
+    model: VideoModel,
+    settings: Settings,
+    *,
+    names: Collection[str] | None = None,
+    processes: int = 1,
+) -> list[Result]:
+    """Write `out/<clip>/` for each clip that is not finished already.
+
+    `out` may hold no results but this job's. Where `clips` is read lazily, or is the share of one
+    of several `processes`, pass the `names` of all the job's clips.
+    """
+    if names is None:
+        clips = list(clips)
+        names = [clip.name for clip in clips]
+    if len(set(names)) < len(names):
+        raise DrivegenError("Two clips have the same name; give each its own.")
+    recipe = _recipe(model, settings)
+    finished = _check_folder(out, set(names), recipe)
+    waiting = -(-(len(names) - finished) // processes)
+
+    results = []
+    for clip in track(clips, "Clips", total=-(-len(names) // processes)):
+        folder = out / clip.name
+        real = stretch(clip.frames[: settings.frames], model.config.size, model.config.size)
+        _check_source(folder, real, clip)
+        if _is_finished(folder):
+            say(f"{clip.name}: finished already")
+        else:
+            if waiting:
+                _announce(model, real[: settings.observe], settings, waiting)
+                waiting = 0
+            _write_clip(folder, replace(clip, frames=real), model, settings, recipe)
+        results.append(load_result(folder))
+    return results
+
+
+def _write_clip(
+    folder: Path, clip: Clip, model: VideoModel, settings: Settings, recipe: dict[str, Any]
+) -> None:
+    observed = clip.frames[: settings.observe]
+    notes = list(clip.notes)
+    if len(observed) < settings.observe:
+        notes.append(
+            f"The source has only {len(observed)} of the {settings.observe} frames to observe, "
+            "so it is used whole."
+        )
+    if not np.isclose(clip.fps, model.config.fps, rtol=0.01):
+        notes.append(f"The clip is at {clip.fps:g} fps and the model at {model.config.fps:g}.")
+    for note in notes:
+        say(f"{clip.name}: {note}")
+
+    for sample in range(settings.samples):
+        options = sample_options(model, observed, settings, sample, clip.name)
+        video, stages = sample_video(model, observed, settings, options)
+        if sample == 0:
+            first_stages = stages
+            save_frames(folder / "real.npy", clip.frames)
+        save_frames(folder / f"sample-{sample}.npy", video)
+        write_video(folder / f"sample-{sample}.mp4", video, clip.fps, clip.aspect)
+        del video  # or two would be held at once
+    meta = Meta(
+        source=clip.source,
+        start=clip.start,
+        drive=clip.drive,
+        camera=clip.camera,
+        labels=clip.labels,
+        fps=clip.fps,
+        aspect=clip.aspect,
+        observed=len(observed),
+        frames=settings.frames,
+        samples=settings.samples,
+        settings=recipe,
+        stages=[asdict(stage) for stage in first_stages],
+        notes=notes,
+    )
+    write_json(folder / "meta.json", meta)
+
+
+def _recipe(model: VideoModel, settings: Settings) -> dict[str, Any]:
+    """The settings as `meta.json` holds them, with the model's defaults filled in."""
+    blank = np.zeros((settings.observe, 1, 1, 3), np.uint8)
+    options = sample_options(model, blank, settings)
+    window = settings.window or model.config.window
+    filled = replace(
+        settings,
+        steps=options.steps,
+        solver=options.solver,
+        window=window,
+        per_stage=window // 2 if settings.per_stage is None else settings.per_stage,
+    )
+    # The digest tells apart two versions of a user's file of stages.
+    digest = filled.schedule(model, settings.observe).digest()
+    return json.loads(to_json({**identify(model), **asdict(filled), "schedule": digest}))
+
+
+def _check_folder(out: Path, names: set[str], recipe: dict[str, Any]) -> int:
+    """Refuse a folder that holds another job's results, and count this job's."""
+    if out.exists() and not out.is_dir():
+        raise DrivegenError(f"--out {out} is a file; name a folder.")
+    folders = [meta.parent for meta in sorted(out.glob("*/meta.json"))]
+    for folder in folders:
+        if folder.name not in names:
+            raise _occupied(folder, "of a clip that is not among these sources")
+        stored = load_result(folder).meta.settings
+        for key, value in recipe.items():
+            if key != "model" and stored.get(key) != value:  # a model may move; its digest stays
+                raise _occupied(folder, f"made with {key} {stored.get(key)}, not {value}")
+    return sum(map(_is_finished, folders))
+
+
+def _check_source(folder: Path, real: Frames, clip: Clip) -> None:
+    """Samples may be replaced only beside this clip's own `real.npy`, which is written first."""
+    if (folder / "real.npy").exists():
+        ours = np.array_equal(load_frames(folder / "real.npy"), real)
+    else:
+        ours = (folder / "meta.json").exists() or not any(folder.glob("sample-*"))
+    if not ours:
+        raise _occupied(folder, f"of footage other than {clip.source}")
+
+
+def _occupied(folder: Path, how: str) -> DrivegenError:
+    return DrivegenError(
+        f"{folder.parent} already holds other results ({folder.name}, {how}); choose another --out."
+    )
+
+
+def _is_finished(folder: Path) -> bool:
+    if not (folder / "meta.json").exists():
+        return False
+    samples = range(load_result(folder).meta.samples)
+    files = ["real.npy", *(f"sample-{n}.{kind}" for n in samples for kind in ("npy", "mp4"))]
+    return all((folder / file).exists() for file in files)
+
+
+def _announce(model: VideoModel, observed: Frames, settings: Settings, clips: int) -> None:
+    options = sample_options(model, observed, settings)
+    stages = settings.schedule(model, len(observed)).stages
+    steps = options.steps or 1
+    calls = clips * settings.samples * len(stages) * steps
+    if steps <= 4 and calls < 50:  # timing would be a noticeable part of so small a job
+        return
+    seconds = calls * seconds_per_call(model, observed, stages, options)
+    if seconds > LONG:
+        say(f"Sampling will take about {timedelta(seconds=round(seconds))} ({calls:,} steps).")
