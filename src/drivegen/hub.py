@@ -1,5 +1,8 @@
 """Pretrained files from Hugging Face: the local cache first, and no long wait when offline."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import huggingface_hub as hf
@@ -8,6 +11,7 @@ from drivegen.errors import UnavailableError
 from drivegen.progress import say
 
 PATIENCE = 8.0  # seconds to wait for the hub's first answer
+WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
 
 
 def fetch_file(repo: str, filename: str) -> Path:
@@ -15,11 +19,42 @@ def fetch_file(repo: str, filename: str) -> Path:
     cached = hf.try_to_load_from_cache(repo, filename)
     if isinstance(cached, str):
         return Path(cached)
+    with _downloading(repo, filename):
+        say(f"Downloading {repo}/{filename}")
+        return Path(hf.hf_hub_download(repo, filename))
+
+
+def fetch_model(repo: str) -> Path:
+    """The local folder of a transformers model: one copy of its weights, and none of its code."""
+    folder = fetch_file(repo, "config.json").parent
+    if not _holds_model(folder):
+        with _downloading(repo, "config.json"):
+            say(f"Downloading {repo}")
+            # The weights come last, so that their presence shows that the rest is there.
+            top_level = partial(hf.snapshot_download, repo, ignore_patterns="*/*")
+            folder = Path(top_level(allow_patterns=["*.json", "*.jinja", "*.txt", "*.model"]))
+            for pattern in WEIGHTS:
+                if not _holds_model(folder):
+                    top_level(allow_patterns=pattern)
+    return folder
+
+
+def _holds_model(folder: Path) -> bool:
+    if not (folder / "tokenizer_config.json").exists():
+        return False
+    for pattern in WEIGHTS:
+        if names := [file.stem for file in folder.glob(pattern)]:
+            _, sharded, shards = names[0].rpartition("-of-")
+            return len(names) >= (int(shards) if sharded else 1)
+    return False
+
+
+@contextmanager
+def _downloading(repo: str, filename: str) -> Iterator[None]:
     try:
         # Downloads retry for minutes, so ask once, briefly, whether the hub is there at all.
         hf.get_hf_file_metadata(hf.hf_hub_url(repo, filename), timeout=PATIENCE)
-        say(f"Downloading {repo}/{filename}")
-        return Path(hf.hf_hub_download(repo, filename))
+        yield
     except Exception as error:  # the HTTP client's errors share no base with the hub's
         raise UnavailableError(
             f"{repo} is not on this machine and could not be downloaded "
