@@ -1,0 +1,8 @@
+"""How realistic a prediction is, and how close to what really happened."""
+
+from drivegen.metrics.distances import frechet_distance, kernel_distance
+from drivegen.metrics.dynamics import motion, replayed
+from drivegen.metrics.i3d import load_i3d
+from drivegen.metrics.pixels import psnr, ssim
+
+__all__ = ["frechet_distance", "kernel_distance", "load_i3d", "motion", "psnr", "replayed", "ssim"]
