@@ -11,6 +11,7 @@ from drivegen.frames import Frames
 from drivegen.sources.clip import Clip
 from drivegen.sources.rendered.camera import CAMERAS, Camera, View
 from drivegen.sources.rendered.ground import Ground
+from drivegen.sources.rendered.layout import Layout
 from drivegen.sources.rendered.light import TIMES_OF_DAY, WEATHERS, Light
 from drivegen.sources.rendered.raster import draw_panels
 from drivegen.sources.rendered.road import ENVIRONMENTS, Road
@@ -63,8 +64,8 @@ def render_drive(
     )
     road = Road(course, environment, frames / fps)
     light = Light(sky, time_of_day, weather, skyline=environment == "city")
-    scenery = Scenery(things, road, light, traffic)
-    ground = Ground(soil, scenery)
+    layout = Layout(things, road, light.snow, traffic)
+    scenery, ground = Scenery(layout, light), Ground(soil, layout, light)
 
     times = 0.5 + np.arange(frames) / fps
     x, z, heading = road.to_map(road.travelled(times), road.lane)

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from drivegen.sources.rendered.camera import View
-from drivegen.sources.rendered.light import BEAM, LAMP
+from drivegen.sources.rendered.layout import Layout
+from drivegen.sources.rendered.light import BEAM, LAMP, Light
 from drivegen.sources.rendered.road import BLOCK, CROSS_STREET, LANE, LOOP, Road
-from drivegen.sources.rendered.scenery import Scenery
 from drivegen.sources.rendered.texture import Colour, Floats, Ripmap, noise, smoothstep, to_bytes
 
 _WIDTH = 40.0  # metres that the maps span across the road; their edges continue outwards
@@ -14,11 +14,11 @@ _FIELDS = [(0.33, 0.45, 0.18), (0.27, 0.4, 0.17), (0.45, 0.48, 0.22), (0.62, 0.5
 
 
 class Ground:
-    def __init__(self, rng: np.random.Generator, scenery: Scenery) -> None:
-        self.road, self.light = scenery.road, scenery.light
+    def __init__(self, rng: np.random.Generator, layout: Layout, light: Light) -> None:
+        self.road, self.light = layout.road, light
         self._surface = Ripmap([_surface(rng, self.road, self.light.snow)])
         self._grain = Ripmap([to_bytes(0.5 + noise(rng, 256, 256, 1.0) / 6)])
-        self._lighting = Ripmap([_lighting(rng, scenery)])
+        self._lighting = Ripmap([_lighting(rng, layout, light)])
 
     def draw(
         self, picture: Floats, depth: Floats, view: View, vehicles: list[tuple[float, float, float]]
@@ -131,14 +131,14 @@ def _surface(rng: np.random.Generator, road: Road, snow: bool) -> Floats:
     return to_bytes(tile)
 
 
-def _lighting(rng: np.random.Generator, scenery: Scenery) -> Floats:
+def _lighting(rng: np.random.Generator, layout: Layout, light: Light) -> Floats:
     """The whole loop from above: how much sunlight and how much lamplight reach the ground."""
     rows, columns = 2048, 128
     scale, middle = np.array([columns / _WIDTH, rows / LOOP]), np.array([_WIDTH / 2, 0])
-    bearing, length = scenery.light.sun_bearing, scenery.light.shadow_length
+    bearing, length = light.sun_bearing, light.shadow_length
     away = -length * np.array([np.sin(bearing), np.cos(bearing)])
     solid, leaves, lamps = np.zeros((3, rows, columns), np.float32)
-    for shadow in scenery.shadows:
+    for shadow in layout.shadows:
         base = np.array([(d, s) for d in shadow.d for s in shadow.s]) + middle
         if shadow.leafy:
             centre = (base.mean(0) + 0.6 * shadow.height * away) * scale
@@ -146,7 +146,7 @@ def _lighting(rng: np.random.Generator, scenery: Scenery) -> Floats:
         else:
             corners = np.vstack([base, base + shadow.height * away]) * scale
             cv2.fillConvexPoly(solid, cv2.convexHull(corners.astype(np.int32)), 1)
-    for s, d in scenery.lamps:
+    for s, d in layout.lamps:
         cv2.circle(lamps, ((np.array([d, s]) + middle) * scale).astype(int).tolist(), 15, 0.7, -1)
     shade = np.maximum(solid, leaves * (rng.random((rows, columns), np.float32) < 0.8))
     sunlit = 1 - cv2.GaussianBlur(shade, (0, 0), 0.8)
