@@ -1,0 +1,5 @@
+"""Self-contained HTML pages, built from finished results."""
+
+from drivegen.report.run import ClipScores, Closeness, Future, Run, write_run_report
+
+__all__ = ["ClipScores", "Closeness", "Future", "Run", "write_run_report"]
