@@ -4,6 +4,8 @@ import sys
 
 import typer
 
+from drivegen.cli.prepare import prepare
+from drivegen.cli.train import train
 from drivegen.errors import DrivegenError
 from drivegen.progress import say
 
@@ -13,6 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(prepare)
+app.command()(train)
 
 
 @app.callback()
