@@ -1,0 +1,176 @@
+"""`prepare`: sources in, a dataset out."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from drivegen.dataset.receipts import discard_outdated, load_receipts, reconcile, store_recording
+from drivegen.dataset.splits import Layout, check_layout, split_drives, videos_by_drive
+from drivegen.dataset.store import Dataset, load_dataset
+from drivegen.errors import DrivegenError
+from drivegen.files import write_json
+from drivegen.progress import say, track
+from drivegen.sources import Reading, Recording, Split, find_recordings
+from drivegen.sources.discovery import report, unique_name
+from drivegen.sources.prepared import CLIPS, MANIFEST, Entry, Manifest, read_manifest
+from drivegen.sources.recording import CORES
+
+
+def prepare(
+    sources: Sequence[Path],
+    out: Path,
+    *,
+    size: int = 128,
+    fps: float = 10.0,
+    start: float = 0.0,
+    frames: int | None = None,
+    source_fps: float | None = None,
+    cameras: Sequence[str] = (),
+    labels: Path | None = None,
+    test_videos: int | None = None,
+    train_videos: int | None = None,
+    seed: int = 0,
+    shard: tuple[int, int] = (0, 1),
+    workers: int | None = None,
+) -> Dataset:
+    """Add `sources` to the dataset at `out`, reading only what it does not hold yet.
+
+    `shard` is an index and a count. Every shard is given the same sources and plans the same split.
+    """
+    out = Path(out)
+    reading = Reading(size=size, fps=fps, start=start, frames=frames, source_fps=source_fps)
+    layout = Layout(test_videos=test_videos, train_videos=train_videos, seed=seed)
+    index, shards = shard
+    if not 0 <= index < shards:
+        raise DrivegenError(f"--shard {index}/{shards} must count from 0, as in 0/4 to 3/4.")
+    listed = find_recordings(sources, cameras=cameras, labels=labels)
+    mine = {recording.source for recording in listed[index::shards]}
+    with _claim(out, reading, shard):
+        unread = reconcile(listed, out, reading)
+        videos, sides, _ = _plan(unread, out, layout)
+        check_layout(videos, layout)
+        problems: list[DrivegenError] = []
+        while batch := [each for each in unread if each.source in mine and _drive(each) in sides]:
+            mine -= {recording.source for recording in batch}
+            problems += _read(batch, out, reading, workers or CORES)
+            if shards == 1:  # others stand in for broken ones; shards could not agree on which
+                unread = [recording for recording in unread if recording.source in mine]
+                _, sides, _ = _plan(unread, out, layout)
+        report(problems, usable=not problems or bool(load_receipts(out)))
+        _write_manifest(unread if shards > 1 else [], out, reading, layout)
+    return load_dataset(out)
+
+
+@contextmanager
+def _claim(out: Path, reading: Reading, shard: tuple[int, int]) -> Iterator[None]:
+    """Mark `out` as a dataset of this size and rate, unless it is something else."""
+    visible = any(out.glob("[!.]*"))
+    if out.is_file() or (visible and not (out / MANIFEST).exists() and not load_receipts(out)):
+        raise DrivegenError(f"{out} holds something other than a dataset; choose another --out.")
+    out.mkdir(parents=True, exist_ok=True)
+    with FileLock(out / ".manifest.lock"):
+        if not (out / MANIFEST).exists():
+            like = next((receipt.reading for receipt in load_receipts(out)), reading)
+            write_json(out / MANIFEST, Manifest(size=like.size, fps=like.fps, clips=[]))
+        stored = read_manifest(out)
+    if (stored.size, stored.fps) != (reading.size, reading.fps):
+        raise DrivegenError(
+            f"{out} was prepared with --size {stored.size} --fps {stored.fps:g}; "
+            "give those, or choose another --out."
+        )
+    try:
+        running = FileLock(out / ".shard-{}-of-{}.lock".format(*shard)).acquire(blocking=False)
+    except Timeout:
+        raise DrivegenError(f"Another `prepare` is writing to {out}; wait for it.") from None
+    try:
+        with running:
+            yield
+    except DrivegenError:
+        if shard[1] == 1 and not stored.clips and not load_receipts(out):
+            (out / MANIFEST).unlink()
+            with suppress(OSError):
+                (out / CLIPS).rmdir()
+        raise
+
+
+def _read(batch: list[Recording], out: Path, reading: Reading, workers: int) -> list[DrivegenError]:
+    """Threads suffice, since decoding and resizing release the interpreter's lock."""
+
+    def attempt(recording: Recording) -> list[Entry] | DrivegenError:
+        try:
+            return store_recording(recording, reading, out, threads=max(1, workers // len(batch)))
+        except DrivegenError as error:
+            return error
+
+    problems = []
+    noted: dict[str, list[str]] = defaultdict(list)
+    with ThreadPool(min(workers, len(batch))) as pool:
+        for outcome in track(pool.imap_unordered(attempt, batch), "Reading", len(batch)):
+            if isinstance(outcome, DrivegenError):
+                problems.append(outcome)
+                continue
+            for entry in outcome:
+                for note in entry.notes:
+                    noted[note].append(entry.name)
+    for note, names in noted.items():
+        say(f"{min(names)}{f' and {len(names) - 1} more' if names[1:] else ''}: {note}")
+    return sorted(problems, key=str)
+
+
+def _drive(recording: Recording) -> str:
+    return recording.drive or recording.name
+
+
+def _plan(
+    unread: list[Recording], out: Path, layout: Layout
+) -> tuple[dict[str, int], dict[str, Split], list[Entry]]:
+    """Videos by drive and each drive's side, counting `unread` too; and the clips read so far."""
+    receipts = load_receipts(out)
+    # Copies of one file are one drive, whatever they are called.
+    originals = {each.fingerprint: each.drive or each.name for each in reversed(receipts)}
+    entries, videos = [], []
+    for receipt in receipts:
+        drive = receipt.drive or originals[receipt.fingerprint]
+        entries += [replace(entry, drive=drive) for entry in receipt.clips]
+        videos.append((drive, receipt.cameras))
+    done = {(receipt.source, receipt.cameras) for receipt in receipts}
+    videos += [(_drive(r), r.cameras) for r in unread if (r.source, r.cameras) not in done]
+
+    drives = {entry.source: entry.drive for entry in entries}
+    settled: dict[str, Split] = {}
+    for entry in read_manifest(out).clips:
+        drive = drives.get(entry.source, entry.drive)
+        if settled.get(drive) != "train":  # where two drives turn out to be one, it is tainted
+            settled[drive] = entry.split
+    counts = videos_by_drive(videos)
+    return counts, split_drives(counts, settled, layout), entries
+
+
+def _write_manifest(unread: list[Recording], out: Path, reading: Reading, layout: Layout) -> None:
+    with FileLock(out / ".manifest.lock"):
+        before = read_manifest(out)
+        videos, sides, entries = _plan(unread, out, layout)
+        taken: set[str] = set()
+        clips = [
+            replace(entry, name=unique_name(entry.name, taken), split=sides[entry.drive])
+            for entry in entries
+            if entry.drive in sides
+        ]
+        seed = before.seed if before.clips else layout.seed
+        manifest = Manifest(size=reading.size, fps=reading.fps, seed=seed, clips=clips)
+        write_json(out / MANIFEST, manifest)
+        discard_outdated(out)
+    unmet = [
+        f"The {side} split has {got} videos, not {wanted}: a drive is never divided."
+        for side, wanted in (("test", layout.test_videos), ("train", layout.train_videos))
+        if wanted not in (None, got := sum(videos[d] for d in sides if sides[d] == side))
+    ]
+    for message in unmet:
+        say(message)
+    if before.clips and (unmet or seed != layout.seed):
+        say(f"Drives keep their side; to split them afresh, delete {out / MANIFEST} and run again.")

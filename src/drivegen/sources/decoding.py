@@ -1,0 +1,154 @@
+"""Video frames by way of FFmpeg: timed, upright and in true colours."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import Interpolation, VideoReformatter
+from numpy.typing import NDArray
+
+from drivegen.errors import DrivegenError
+from drivegen.sources.recording import MAX_PIXELS, Load, Picture
+from drivegen.sources.timeline import usual_step
+
+BICUBIC = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
+SLACK = 0.5  # seconds by which a whole file may fall short of the length that it declares
+SEEK_MARGIN = 3.0  # seconds; some containers land after the time that is asked for
+
+
+@contextmanager
+def open_video(path: Path, size: int, threads: int) -> Iterator["Decoder"]:
+    if not path.stat().st_size:
+        raise DrivegenError(f"{path} is empty; copy or download it again.")
+    try:
+        # A playlist posing as a video must not reach the network.
+        with av.open(path, container_options={"protocol_whitelist": "file"}) as container:
+            yield Decoder(path, container, size, threads)
+    except av.FFmpegError as error:
+        raise DrivegenError(
+            f"{path} is cut off, damaged or not a video ({error.strerror}); "
+            "copy or download it again."
+        ) from error
+
+
+class Decoder:
+    """One pass over a file's first moving picture."""
+
+    def __init__(self, path: Path, container: InputContainer, size: int, threads: int) -> None:
+        cover = av.stream.Disposition.attached_pic
+        streams = [stream for stream in container.streams.video if cover not in stream.disposition]
+        if not streams or streams[0].codec_context is None or container.format.name == "tty":
+            holds = "sound but no video" if container.streams.audio else "no video"
+            raise DrivegenError(f"{path} holds {holds}; give a video, a .npy clip or a folder.")
+        self.path, self.container, self.stream, self.size = path, container, streams[0], size
+        self.codec = self.stream.codec_context
+        if self.codec.width * self.codec.height > MAX_PIXELS:
+            raise DrivegenError(
+                f"{path} is {self.codec.width}×{self.codec.height}, and the limit is 8192×8192."
+            )
+        self.codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # a stream may grow midway
+        self.codec.thread_type, self.codec.thread_count = "AUTO", min(threads, 8)
+        self.scaler = VideoReformatter()
+        self.notes: list[str] = []
+        self.bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
+
+    def numbered(self) -> Iterator[Load]:
+        """Every frame in order, for a bare stream, which carries no times."""
+        frames = self._frames(self.container.demux(self.stream))
+        return (partial(self._picture, frame) for frame in frames)
+
+    def timed(self, start: float) -> tuple[float, Iterator[tuple[float, Load]]]:
+        """The usual step, and frames by seconds since the first, from `start` or earlier."""
+        packets = self._packets()
+        head = list(islice(packets, 48))
+        stamps = [packet.pts if packet.dts is None else packet.dts for packet in head]
+        times = [stamp * self._tick for stamp in stamps if stamp is not None]
+        step = usual_step(times, 1 / float(self.stream.guessed_rate or 10))
+        frames = self._stamped(chain(head, packets), step)
+        first = next(frames, None)
+        if first is None:
+            return step, iter([])
+        origin = first[0]
+        frames = chain([first], frames)
+        if start > SEEK_MARGIN:
+            frames = self._from(origin + start, origin, step)
+        return step, ((time - origin, partial(self._picture, frame)) for time, frame in frames)
+
+    @property
+    def _tick(self) -> float:
+        return float(self.stream.time_base or 0)
+
+    def _from(
+        self, time: float, origin: float, step: float
+    ) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Seek ever further back, until decoding begins before `time`."""
+        margin = SEEK_MARGIN
+        while True:
+            target = max(time - margin, origin - SEEK_MARGIN)
+            self.container.seek(round(target / self._tick), stream=self.stream)
+            frames = self._stamped(self._packets(), step)
+            first = list(islice(frames, 1))
+            if target < origin or (first and first[0][0] <= time):
+                return chain(first, frames)
+            margin *= 4
+
+    def _packets(self) -> Iterator[av.Packet]:
+        """The stream's packets, checked at their end against the length that the file declares."""
+        kind = self.container.format.name.split(",")[0]
+        declared = {
+            "mov": (self.stream.duration or 0) * self._tick,
+            "avi": self.stream.frames * self._tick,
+            "matroska": (self.container.duration or 0) / av.time_base,  # of its longest stream
+        }.get(kind, 0)
+        reached = 0.0
+        for packet in self.container.demux(*([] if kind == "matroska" else [self.stream])):
+            if packet.pts is not None and packet.time_base:
+                end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
+                reached = max(reached, end)
+            if packet.size and packet.stream_index == self.stream.index:
+                yield packet
+        if reached < declared - SLACK:
+            raise DrivegenError(
+                f"{self.path} is cut off after {reached:.1f} of {declared:.1f} s; copy it again, "
+                "or keep what is left with `ffmpeg -i FILE -c copy repaired.mkv`."
+            )
+
+    def _frames(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+        """Decode. Damage spreads until the next key frame, so frames are dropped until then."""
+        damaged = False
+        for packet in chain((packet for packet in packets if packet.size), [None]):
+            try:
+                frames = self.codec.decode(packet)
+            except av.InvalidDataError:
+                frames, damaged = [], True
+            for frame in frames:
+                damaged = frame.is_corrupt or (damaged and not frame.key_frame)
+                if not damaged:
+                    yield frame
+                elif not self.notes:
+                    self.notes.append("Damaged frames were left out.")
+
+    def _stamped(
+        self, packets: Iterator[av.Packet], step: float
+    ) -> Iterator[tuple[float, av.VideoFrame]]:
+        # AVI stores no presentation times, and FFmpeg's guesses come out of order.
+        in_order = self.container.format.name == "avi"
+        time, tick = -step, self._tick
+        for frame in self._frames(packets):
+            stamp = frame.dts if in_order else frame.pts
+            time = time + step if stamp is None else stamp * tick
+            yield time, frame
+
+    def _picture(self, frame: av.VideoFrame) -> Picture:
+        square = self.scaler.reformat(
+            frame, self.size, self.size, "rgb24", interpolation=BICUBIC, threads=1
+        )
+        aspect = frame.width / frame.height * float(self.stream.sample_aspect_ratio or 1)
+        turns = round(frame.rotation / 90)
+        pixels: NDArray[np.uint8] = np.rot90(square.to_ndarray(), turns)
+        return Picture(pixels, 1 / aspect if turns % 2 else aspect)
