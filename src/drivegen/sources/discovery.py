@@ -9,13 +9,13 @@ from pathlib import Path
 from drivegen.errors import DrivegenError
 from drivegen.progress import say
 from drivegen.results import load_result
-from drivegen.sources import images, prepared, video
+from drivegen.sources import images, prepared, public, video
 from drivegen.sources.array import Array
 from drivegen.sources.labels import apply_labels, chosen_cameras
 from drivegen.sources.prepared import Split
+from drivegen.sources.public import comma, waymo_v1, waymo_v2
 from drivegen.sources.recording import Recording
 
-DATASETS = ()
 UNSAFE = re.compile(r'[\x00-\x1f\x7f\ud800-\udfff<>:"/\\|?*]|^\.|[. ]$|@(?=part\d+$)')
 
 
@@ -72,7 +72,8 @@ def _search(source: Path, split: Split | None, problems: list[DrivegenError]) ->
     if source.is_file():
         if source.suffix.lower() in images.SUFFIXES:
             raise DrivegenError(f"{source} is a single picture; give the folder that holds them.")
-        return [_file(source) or video.Video(name=source.stem, path=source)]
+        segment = comma.find(source.parent) if source.name == comma.VIDEO else None
+        return segment or [_file(source) or video.recording(source)]
     if not source.is_dir():
         raise DrivegenError(f"{source} is neither a file nor a folder; save the footage to a file.")
     outputs: list[Recording] = []
@@ -99,10 +100,9 @@ def _walk(
         if (ours := _own_output(folder, split)) is not None:
             outputs += ours
             return
-        for find in DATASETS:
-            if (recordings := find(folder)) is not None:
-                yield from recordings
-                return
+        if (recordings := public.find(folder)) is not None:
+            yield from recordings
+            return
         with os.scandir(folder) as listing:
             is_folder = {entry.name: entry.is_dir() for entry in listing}
     except DrivegenError as error:
@@ -113,6 +113,8 @@ def _walk(
         return
     names = sorted((name for name in is_folder if name[0] != "."), key=images.natural_order)
     files = [folder / name for name in names if not is_folder[name]]
+    if not waymo_v2.hold_pictures([file for file in files if file.suffix == ".parquet"]):
+        files = [file for file in files if file.suffix != ".parquet"]
     clips = [recording for recording in map(_file, files) if recording]
     yield from clips
     # A few pictures are a sequence when they are what was asked for, and otherwise strays.
@@ -132,9 +134,11 @@ def _file(path: Path) -> Recording | None:
     suffix = path.suffix.lower()
     if suffix == ".npy":
         return Array(name=path.stem, path=path)
-    if suffix in video.SUFFIXES:
-        return video.Video(name=path.stem, path=path)
-    return None
+    if suffix == ".parquet":
+        return waymo_v2.WaymoParquet(name=path.stem, path=path, drive=path.stem)
+    if suffix == ".tfrecord":
+        return waymo_v1.recording(path)
+    return video.recording(path) if suffix in video.SUFFIXES else None
 
 
 def _own_output(folder: Path, split: Split | None) -> list[Recording] | None:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from drivegen.errors import DrivegenError
 from drivegen.frames import Frames
 from drivegen.sources.clip import Clip
-from drivegen.sources.timeline import Tick, resample, usual_step
+from drivegen.sources.timeline import Tick, in_order, resample
 
 ASSUMED_FPS = 10.0
 MAX_SIZE = 2048
@@ -73,14 +73,12 @@ class Track:
     step: float  # the usual time between frames
     parallel: bool = False  # whether to decode several frames at once
     notes: list[str] = field(default_factory=list)  # may grow while `shots` is consumed
+    labels: Callable[[Clip], dict[str, str]] | None = None  # those that depend on the time span
 
     @classmethod
     def timed(cls, camera: str, shots: Sequence[tuple[float, Load]]) -> "Track":
         """Still pictures in any order, timed by any clock that counts seconds."""
-        times = [time for time, _ in shots]
-        first = min(times, default=0.0)
-        ordered = sorted(((time - first, load) for time, load in shots), key=lambda shot: shot[0])
-        step = usual_step(times, 1 / ASSUMED_FPS)
+        step, ordered = in_order(shots)
         return cls(camera=camera, shots=ordered, step=step, parallel=True)
 
 
@@ -191,7 +189,9 @@ class Recording(ABC):
                 start=round(first.time, 6),
                 labels=self.labels,
             )
-            clips.append(clip)
+            clips.append(
+                replace(clip, labels=track.labels(clip) | clip.labels) if track.labels else clip
+            )
         if len(clips) > 1:
             track.notes.append(f"Gaps in the recording split it into {len(clips)} clips.")
         return [replace(clip, notes=tuple(dict.fromkeys(track.notes))) for clip in clips]

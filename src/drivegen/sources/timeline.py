@@ -20,10 +20,17 @@ class Tick(NamedTuple, Generic[T]):
     item: T
 
 
-def usual_step(times: Sequence[float], default: float) -> float:
+def usual_step(times: Sequence[float], default: float = 0.1) -> float:
     """The median time between frames."""
     steps = [later - earlier for earlier, later in pairwise(sorted(set(times)))]
     return statistics.median_low(steps) if steps else default
+
+
+def in_order(timed: Sequence[tuple[float, T]]) -> tuple[float, list[tuple[float, T]]]:
+    """The usual step, and the items by seconds since the earliest."""
+    ordered = sorted((pair for pair in timed if math.isfinite(pair[0])), key=lambda pair: pair[0])
+    ordered = [(time - ordered[0][0], item) for time, item in ordered]
+    return usual_step([time for time, _ in ordered]), ordered
 
 
 def resample(

@@ -1,7 +1,9 @@
 """A video file."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from drivegen.sources.recording import Reading, Recording, Track, rate_of_untimed
 
@@ -10,6 +12,14 @@ SUFFIXES = (
     *(".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".vob", ".mxf", ".nut", ".y4m", ".gif"),
     *(".h264", ".264", ".hevc", ".h265", ".265", ".mjpeg"),
 )
+
+
+BDD100K = re.compile(r"([0-9a-f]{8})-[0-9a-f]{8}")  # videos of one ride share the first half
+
+
+def recording(path: Path) -> Recording:
+    ride = BDD100K.fullmatch(path.stem)
+    return Video(name=path.stem, path=path, drive=ride[1] if ride else None)
 
 
 @dataclass(frozen=True, kw_only=True)
