@@ -1,5 +1,6 @@
 """The processes of one run: how they share work, errors and the request to stop."""
 
+import atexit
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -22,7 +23,10 @@ def join() -> Accelerator:
     # step, which would make a resumed run add its gradients in another order.
     ddp = DistributedDataParallelKwargs(find_unused_parameters=True)
     # Objectives apply autocast themselves, where it is safe.
-    return Accelerator(cpu=best_device().type == "cpu", mixed_precision="no", kwargs_handlers=[ddp])
+    on_cpu = best_device().type == "cpu"
+    accelerator = Accelerator(cpu=on_cpu, mixed_precision="no", kwargs_handlers=[ddp])
+    atexit.register(accelerator.state.destroy_process_group)
+    return accelerator
 
 
 def on_main(accelerator: Accelerator, work: Callable[[], T]) -> T:
