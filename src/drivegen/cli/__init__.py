@@ -4,7 +4,9 @@ import sys
 
 import typer
 
+from drivegen.cli.generate import generate
 from drivegen.cli.prepare import prepare
+from drivegen.cli.schedule import schedule
 from drivegen.cli.train import train
 from drivegen.errors import DrivegenError
 from drivegen.progress import say
@@ -17,6 +19,8 @@ app = typer.Typer(
 )
 app.command()(prepare)
 app.command()(train)
+app.command()(generate)
+app.command()(schedule)
 
 
 @app.callback()

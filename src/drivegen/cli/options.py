@@ -35,3 +35,40 @@ OnlySplit = Annotated[
     Literal["train", "test"] | None,
     typer.Option("--split", help="One side of a prepared dataset.", show_default="both"),
 ]
+
+Model = Annotated[
+    str, typer.Option("--model", help="A model folder, an FDM .pt file or `starter`.")
+]
+Scheme = Annotated[
+    str,
+    typer.Option(
+        "--scheme",
+        help="autoreg, long-range, hierarchy-2 to -5, adaptive-autoreg, adaptive-hierarchy-2 or "
+        "-3, or a JSON file of stages.",
+    ),
+]
+Observe = Annotated[int, typer.Option("--observe", help="Frames given to the model.")]
+TotalFrames = Annotated[int, typer.Option("--frames", help="Observed and predicted together.")]
+Steps = Annotated[
+    int | None,
+    typer.Option("--steps", help="Network calls for each frame.", show_default="the model's"),
+]
+Solver = Annotated[
+    str | None,
+    typer.Option(
+        "--solver", help="The paper preset's: ddpm, ddim or dpm++.", show_default="the model's"
+    ),
+]
+Samples = Annotated[int, typer.Option("--samples", help="Futures of each clip.")]
+Seed = Annotated[int, typer.Option("--seed", help="The same seed gives the same futures.")]
+PerStage = Annotated[
+    int | None,
+    typer.Option(
+        "--per-stage", help="The most frames that a stage samples.", show_default="half the window"
+    ),
+]
+Steer = Annotated[float | None, typer.Option("--steer", help="-1 hard left to 1 hard right.")]
+Speed = Annotated[float | None, typer.Option("--speed", help="A multiple of the observed speed.")]
+PlanFile = Annotated[
+    Path | None, typer.Option("--plan", help="A CSV or JSON table of time, steer and speed.")
+]

@@ -1,6 +1,7 @@
 """Futures of many clips, written to a folder that a later run can finish."""
 
 import json
+import math
 from collections.abc import Collection, Iterable
 from dataclasses import asdict, replace
 from datetime import timedelta
@@ -14,7 +15,7 @@ from drivegen.files import to_json, write_json
 from drivegen.frames import Frames, load_frames, save_frames, stretch
 from drivegen.generation.prediction import sample_options, sample_video, seconds_per_call
 from drivegen.generation.settings import Settings
-from drivegen.models import VideoModel, identify
+from drivegen.models import SampleOptions, VideoModel, identify
 from drivegen.progress import say, track
 from drivegen.results import Meta, Result, load_result
 from drivegen.sources.clip import Clip
@@ -44,10 +45,10 @@ def generate(
         raise DrivegenError("Two clips have the same name; give each its own.")
     recipe = _recipe(model, settings)
     finished = _check_folder(out, set(names), recipe)
-    waiting = -(-(len(names) - finished) // processes)
+    waiting = math.ceil(max(len(names) - finished, 0) / processes)
 
     results = []
-    for clip in track(clips, "Clips", total=-(-len(names) // processes)):
+    for clip in track(clips, "Clips", total=math.ceil(len(names) / processes)):
         folder = out / clip.name
         real = stretch(clip.frames[: settings.frames], model.config.size, model.config.size)
         _check_source(folder, real, clip)
@@ -66,7 +67,7 @@ def _write_clip(
     folder: Path, clip: Clip, model: VideoModel, settings: Settings, recipe: dict[str, Any]
 ) -> None:
     observed = clip.frames[: settings.observe]
-    notes = list(clip.notes)
+    notes = []
     if len(observed) < settings.observe:
         notes.append(
             f"The source has only {len(observed)} of the {settings.observe} frames to observe, "
@@ -99,15 +100,15 @@ def _write_clip(
         samples=settings.samples,
         settings=recipe,
         stages=[asdict(stage) for stage in first_stages],
-        notes=notes,
+        notes=[*clip.notes, *notes],
     )
     write_json(folder / "meta.json", meta)
 
 
 def _recipe(model: VideoModel, settings: Settings) -> dict[str, Any]:
     """The settings as `meta.json` holds them, with the model's defaults filled in."""
-    blank = np.zeros((settings.observe, 1, 1, 3), np.uint8)
-    options = sample_options(model, blank, settings)
+    asked = SampleOptions(steps=settings.steps, solver=settings.solver)
+    options = model.resolve(asked, settings.observe)
     window = settings.window or model.config.window
     filled = replace(
         settings,
@@ -127,7 +128,8 @@ def _check_folder(out: Path, names: set[str], recipe: dict[str, Any]) -> int:
         raise DrivegenError(f"--out {out} is a file; name a folder.")
     folders = [meta.parent for meta in sorted(out.glob("*/meta.json"))]
     for folder in folders:
-        if folder.name not in names:
+        # A recording with gaps yields more clips, named `<name>@part2` and so on.
+        if folder.name not in names and folder.name.rpartition("@part")[0] not in names:
             raise _occupied(folder, "of a clip that is not among these sources")
         stored = load_result(folder).meta.settings
         for key, value in recipe.items():

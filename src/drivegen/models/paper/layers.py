@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from drivegen.models.paper.config import GROUPS
+from drivegen.models.paper.kernels import attend, group_norm
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -41,11 +42,14 @@ class Norm(nn.GroupNorm):
     def __init__(self, channels: int) -> None:
         super().__init__(GROUPS, channels)
 
+    def forward(self, input: Tensor) -> Tensor:
+        return group_norm(input, self.weight, self.bias)
+
     def modulated(self, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         """`norm(x) · (1 + scale) + shift`, for `(B, C)` or `(1, C)` modulation."""
         if len(scale) == 1:  # folded into the norm's own affine map, it costs no pass over x
             gain = 1 + scale[0].float()
-            return F.group_norm(x, GROUPS, self.weight * gain, self.bias * gain + shift[0])
+            return group_norm(x, self.weight * gain, self.bias * gain + shift[0])
         scale, shift = (v.repeat(len(x) // len(v), 1)[..., None, None] for v in (scale, shift))
         return torch.addcmul(shift, self(x), 1 + scale)
 
@@ -53,11 +57,11 @@ class Norm(nn.GroupNorm):
 class ResBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, time: int, dropout: float) -> None:
         super().__init__()
-        self.in_layers = nn.Sequential(Norm(inputs), nn.SiLU(inplace=True), conv(inputs, outputs))
+        self.in_layers = nn.Sequential(Norm(inputs), nn.SiLU(), conv(inputs, outputs))
         self.emb_layers = nn.Sequential(nn.SiLU(), nn.Linear(time, 2 * outputs))
         self.out_layers = nn.Sequential(
             Norm(outputs),
-            nn.SiLU(inplace=True),
+            nn.SiLU(),
             nn.Dropout(dropout),
             zeroed(conv(outputs, outputs)),
         )
@@ -121,7 +125,7 @@ class SpatialAttention(_Attention):
 
     def forward(self, x: Tensor) -> Tensor:
         pixels = self.norm(x).permute(0, 2, 3, 1).flatten(1, 2)
-        pixels = self.merge(pixels, F.scaled_dot_product_attention(*self.project(pixels)))
+        pixels = self.merge(pixels, attend(*self.project(pixels)))
         return pixels.unflatten(1, x.shape[2:]).permute(0, 3, 1, 2)
 
 

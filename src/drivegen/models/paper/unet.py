@@ -60,7 +60,7 @@ class UNet(nn.Module):
             if level:
                 up[-1].append(Upsample(width))
         self.output_blocks = nn.ModuleList(up)
-        self.out = nn.Sequential(Norm(width), nn.SiLU(inplace=True), zeroed(conv(width, 3)))
+        self.out = nn.Sequential(Norm(width), nn.SiLU(), zeroed(conv(width, 3)))
 
         [layer for layer in self.modules() if isinstance(layer, Attention)][-1].last = True
         # How many blocks come before the first attention layer, and after the last.
