@@ -1,8 +1,11 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
 
 from drivegen.errors import DrivegenError
+from drivegen.sources import read_clips
 from drivegen.sources.rendered import CAMERAS, ENVIRONMENTS, render_drive
 from drivegen.sources.rendered.raster import _transmit
 
@@ -77,3 +80,23 @@ def test_fragments_dim_those_behind_them_in_their_own_pixel():
 def test_bad_choices_are_named(options, message):
     with pytest.raises(DrivegenError, match=message):
         render_drive(**options)
+
+
+def test_a_rendered_folder_reads_back_with_its_labels(cli, tmp_path):
+    options = ["--drives", 2, "--frames", 5, "--size", 36, "--time-of-day", "dusk"]
+    made = cli("render", "--out", tmp_path, *options, "--camera", "front", "--camera", "SIDE_LEFT")
+    assert made.returncode == 0, made.stderr
+    clips = {clip.name: clip for clip in read_clips([tmp_path], size=36)}
+    assert len(clips) == 4
+
+    clip = clips["rendered-1-side-left"]
+    drive = render_drive(1, frames=5, size=36, camera="side-left", time_of_day="dusk")
+    assert (clip.drive, clip.camera, clip.labels) == ("rendered-1", "side-left", drive.clip.labels)
+    assert clip.aspect == pytest.approx(16 / 9)
+    assert np.abs(clip.frames.astype(int) - drive.clip.frames).mean() < 8
+    truth = json.loads((tmp_path / "rendered-1-side-left.json").read_bytes())
+    assert truth["speed"] == pytest.approx(drive.speed, abs=1e-4)
+
+    again = cli("render", "--out", tmp_path)
+    assert again.returncode == 1
+    assert "not an empty folder" in again.stderr

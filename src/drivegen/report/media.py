@@ -25,6 +25,16 @@ class Pane:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """How to show a clip. A result's `Meta` serves as one too."""
+
+    fps: float
+    observed: int
+    frames: int
+    aspect: float
+
+
+@dataclass(frozen=True)
 class Player:
     """Panes tiled into one video, so that they cannot drift apart."""
 
@@ -32,7 +42,7 @@ class Player:
     panes: Sequence[Pane]
     columns: int
     rows: int
-    meta: Meta
+    meta: Meta | Timing
 
 
 @dataclass(frozen=True)
@@ -58,7 +68,7 @@ def panes_of(result: Result) -> list[Pane]:
     return [prediction, Pane("Real future", real, real=True)]
 
 
-def make_player(panes: Sequence[Pane], meta: Meta, least_size: int = 0) -> Player:
+def make_player(panes: Sequence[Pane], meta: Meta | Timing, least_size: int = 0) -> Player:
     """Panes that end early go dark. Enlarging to `least_size` is sharper than a browser's."""
     columns = min(len(panes), 2)
     rows = math.ceil(len(panes) / columns)
@@ -66,7 +76,7 @@ def make_player(panes: Sequence[Pane], meta: Meta, least_size: int = 0) -> Playe
     mosaic = np.zeros((meta.frames, rows * size, columns * size, 3), np.uint8)
     for place, pane in enumerate(panes):
         top, left = (size * at for at in divmod(place, columns))
-        frames = stretch(pane.frames, size, size)
+        frames = stretch(pane.frames[: meta.frames], size, size)
         mosaic[: len(frames), top : top + size, left : left + size] = frames
     with TemporaryDirectory() as folder:
         file = Path(folder) / "panes.mp4"

@@ -1,7 +1,7 @@
 """The page of one clip: what `drivegen run` writes."""
 
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from markupsafe import Markup
 
@@ -10,7 +10,8 @@ from drivegen.narration.records import NOTICE, Narration
 from drivegen.report.charts import Chart, Series, make_chart
 from drivegen.report.media import Pane, make_player, make_strip, panes_of
 from drivegen.report.page import write_page
-from drivegen.results import Meta, Result
+from drivegen.report.settings import describe_settings, last_part
+from drivegen.results import Result
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Run:
 
 def write_run_report(path: Path, run: Run) -> Path:
     result = run.future.result
-    meta = result.meta
+    meta, size = result.meta, result.sample().shape[1]
     choices = [Pane(title, future.result.sample()) for title, future in run.what_if.items()]
     return write_page(
         path,
@@ -58,7 +59,14 @@ def write_run_report(path: Path, run: Run) -> Path:
         strip=make_strip(result),
         charts=_charts(run.scores, meta.fps) if run.scores else [],
         diagram=Markup(diagram_svg([Stage(**stage) for stage in meta.stages])),
-        settings=_settings(meta, result.sample().shape[1], run.vlm),
+        settings={
+            "Source": last_part(meta.source),
+            "Start": f"{meta.start:g} s",
+            "Camera": meta.camera,
+            "Picture": f"{size}×{size} at {meta.fps:g} fps",
+            **describe_settings(meta.settings | {"observe": meta.observed}),
+            "VLM": last_part(run.vlm),
+        },
         notice=NOTICE,
     )
 
@@ -77,29 +85,3 @@ def _charts(scores: ClipScores, fps: float) -> list[Chart]:
             ("SSIM", "1 is identical", ours.ssim, frozen.ssim),
         )
     ]
-
-
-def _settings(meta: Meta, size: int, vlm: str | None) -> dict[str, object]:
-    settings = dict(meta.settings)
-    for key in ("model", "scheme"):  # either may be a path
-        settings[key] = _last_part(settings.get(key))
-    if plan := settings.get("controls"):
-        settings["controls"] = "; ".join(map(_describe, plan["cues"]))
-    return {
-        "Source": _last_part(meta.source),
-        "Start": f"{meta.start:g} s",
-        "Camera": meta.camera,
-        "Picture": f"{size}×{size} at {meta.fps:g} fps",
-        **{key.replace("_", " ").capitalize(): value for key, value in settings.items()},
-        "Observe": meta.observed,
-        "VLM": _last_part(vlm),
-    }
-
-
-def _last_part(path: str | None) -> str | None:
-    return path and (PureWindowsPath(path).name or path)  # which splits at both kinds of slash
-
-
-def _describe(cue: dict[str, float | None]) -> str:
-    held = [f"{name} {cue[name]:g}" for name in ("steer", "speed") if cue[name] is not None]
-    return f"from {cue['time']:g} s {', '.join(held) or 'the model chooses'}"

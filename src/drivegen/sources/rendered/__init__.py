@@ -2,6 +2,7 @@
 
 from drivegen.sources.rendered.camera import CAMERAS, Camera
 from drivegen.sources.rendered.drive import RenderedDrive, render_drive
+from drivegen.sources.rendered.folder import write_drives
 from drivegen.sources.rendered.light import TIMES_OF_DAY, WEATHERS
 from drivegen.sources.rendered.road import ENVIRONMENTS
 
@@ -13,4 +14,5 @@ __all__ = [
     "Camera",
     "RenderedDrive",
     "render_drive",
+    "write_drives",
 ]
