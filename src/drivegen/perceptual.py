@@ -14,7 +14,6 @@ from drivegen.device import best_device, fast_dtype
 from drivegen.hub import fetch_file
 
 BACKBONE = "timm/vgg16.tv_in1k"
-SMALLEST = 16  # pixels a side; VGG halves a picture four times
 STAGES = ((3, 64, 64), (64, 128, 128), (128, *[256] * 3), (256, *[512] * 3), (512, *[512] * 3))
 PIXELS_PER_PASS = 8 * 128 * 128
 
@@ -41,6 +40,10 @@ class Lpips(nn.Module):
     @property
     def dtype(self) -> torch.dtype:
         return next(self.stages.parameters()).dtype
+
+    @property
+    def identity(self) -> str:
+        return f"{BACKBONE}, {str(self.dtype).removeprefix('torch.')}"
 
     @torch.no_grad()
     def embed(self, frames: Tensor) -> Tensor:

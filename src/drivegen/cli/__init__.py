@@ -4,8 +4,10 @@ import sys
 
 import typer
 
+from drivegen.cli.evaluate import evaluate
 from drivegen.cli.generate import generate
 from drivegen.cli.prepare import prepare
+from drivegen.cli.render import render
 from drivegen.cli.schedule import schedule
 from drivegen.cli.train import train
 from drivegen.errors import DrivegenError
@@ -17,9 +19,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(render)
 app.command()(prepare)
 app.command()(train)
 app.command()(generate)
+app.command()(evaluate)
 app.command()(schedule)
 
 

@@ -9,9 +9,11 @@ from drivegen.frames import Frames
 from drivegen.metrics.distances import Array
 from drivegen.metrics.pixels import decibels
 
+WINDOW = 16  # frames; the customary length for FVD, and short enough that a turn does not cancel
 REPLAY_FROM = 40  # before this frame, a good prediction still resembles the observed ones
 REPLAY_PSNR = 32.0
 REPLAY_CORRELATION = 0.8
+STANDING_STILL = 0.01  # pixels a frame; a ratio to less real motion than this is noise
 
 
 def motion(frames: Frames) -> float:
@@ -25,6 +27,27 @@ def motion(frames: Frames) -> float:
             flow = np.empty_like(total)
             total += cv2.calcOpticalFlowFarneback(before, after, flow, 0.5, 3, 11, 3, 5, 1.1, 0)
     return float(np.linalg.norm(total, axis=2).mean() / (len(frames) - 1))
+
+
+def windows(frames: Frames) -> list[Frames]:
+    """Consecutive whole windows, or the clip itself if it is shorter than one."""
+    starts = range(0, len(frames) - WINDOW + 1, WINDOW)
+    return [frames[start : start + WINDOW] for start in starts] or [frames]
+
+
+def motion_by_window(frames: Frames) -> Array:
+    return np.array([motion(window) for window in windows(frames)])
+
+
+def motion_ratio(real: Frames, predicted: Frames) -> float | None:
+    """Predicted over real motion. `None` for one frame, or where the real clip stands still."""
+    if min(len(real), len(predicted)) < 2:
+        return None
+    return ratio_of_motion(motion_by_window(real), motion_by_window(predicted))
+
+
+def ratio_of_motion(real: Array, predicted: Array) -> float | None:
+    return float(predicted.mean() / real.mean()) if real.mean() > STANDING_STILL else None
 
 
 def replayed(observed: Frames, predicted: Frames) -> float:

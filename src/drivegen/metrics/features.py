@@ -1,8 +1,10 @@
 """A network that turns a whole clip into one vector."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,19 +14,15 @@ from torch.nn import functional as F
 from drivegen.frames import Frames
 from drivegen.metrics.cache import fingerprint, keep, recall
 from drivegen.metrics.distances import Array
+from drivegen.metrics.records import Network
 from drivegen.tensors import to_tensor
 
 FRAMES_PER_PASS = 64
 
 
-@dataclass(frozen=True, kw_only=True)
-class Network:
-    """Which network gave the features. Only scores that agree in all of this are comparable."""
-
-    name: str
-    weights: str  # where they came from
-    sha256: str
-    precision: str
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +32,16 @@ class FeatureExtractor:
     device: torch.device
     size: int
     shortest: int  # frames in a clip
-    longest: int
+    longest: int | None = None
+    span: int | None = None  # a longer clip gets the mean feature of parts this long
 
     def __call__(self, clips: Sequence[Frames]) -> Array:
         """Features `(len(clips), D)`. A clip that was seen before is not computed again."""
+        if self.span is None:
+            return self._cached(clips)
+        return np.stack([self._cached(_cover(clip, self.span)).mean(0) for clip in clips])
+
+    def _cached(self, clips: Sequence[Frames]) -> Array:
         keys = [f"{self.network.sha256} {self.network.precision} {fingerprint(c)}" for c in clips]
         clip_of = dict(zip(keys, clips, strict=True))
         known = {key: row for key in clip_of if (row := recall(key)) is not None}
@@ -58,3 +62,9 @@ class FeatureExtractor:
                 frames = to_tensor(clip[at : at + 16], self.device)
                 video[at : at + 16] = F.interpolate(frames, size, mode="bilinear")
         return self.forward(videos).float().cpu().numpy()
+
+
+def _cover(clip: Frames, span: int) -> list[Frames]:
+    """Consecutive parts, the last of them moved back to end with the clip."""
+    last = max(0, len(clip) - span)
+    return [clip[at : at + span] for at in [*range(0, last, span), last]]
