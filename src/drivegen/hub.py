@@ -1,5 +1,6 @@
 """Pretrained files from Hugging Face: the local cache first, and no long wait when offline."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import huggingface_hub as hf
 
-from drivegen.errors import UnavailableError
+from drivegen.errors import DrivegenError, UnavailableError
 from drivegen.progress import say
 
 PATIENCE = 8.0  # seconds to wait for the hub's first answer
@@ -24,10 +25,21 @@ def fetch_file(repo: str, filename: str) -> Path:
         return Path(hf.hf_hub_download(repo, filename))
 
 
+def find_config(name: str) -> Path:
+    """The `config.json` of a transformers model, named by its folder or its hub repository."""
+    if Path(name).is_dir():
+        if not (config := Path(name, "config.json")).is_file():
+            raise DrivegenError(f"{name} holds no config.json; name a model's own folder.")
+        return config
+    if Path(name).exists() or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        raise DrivegenError(f"{name} is neither a folder nor a hub name such as owner/model.")
+    return fetch_file(name, "config.json")
+
+
 def fetch_model(repo: str) -> Path:
     """The local folder of a transformers model: one copy of its weights, and none of its code."""
-    folder = fetch_file(repo, "config.json").parent
-    if not _holds_model(folder):
+    folder = find_config(repo).parent
+    if not Path(repo).is_dir() and not _holds_model(folder):
         with _downloading(repo, "config.json"):
             say(f"Downloading {repo}")
             # The weights come last, so that their presence shows that the rest is there.

@@ -46,6 +46,7 @@ class Narration(Moment):
 
     name: str
     advice: str | None = None
+    no_advice: str | None = None  # why the advisor gave none, if it failed
     timeline: list[Moment] = field(default_factory=list)  # empty if the clip is one moment long
 
 
