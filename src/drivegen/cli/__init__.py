@@ -6,6 +6,7 @@ import typer
 
 from drivegen.cli.evaluate import evaluate
 from drivegen.cli.generate import generate
+from drivegen.cli.narrate import narrate
 from drivegen.cli.prepare import prepare
 from drivegen.cli.render import render
 from drivegen.cli.schedule import schedule
@@ -24,6 +25,7 @@ app.command()(prepare)
 app.command()(train)
 app.command()(generate)
 app.command()(evaluate)
+app.command()(narrate)
 app.command()(schedule)
 
 

@@ -2,10 +2,11 @@
 
 from drivegen.narration.advice import load_advisor
 from drivegen.narration.examples import Example, draw_examples, read_examples
+from drivegen.narration.futures import predicted_clip
 from drivegen.narration.measured import measure
 from drivegen.narration.narrator import Narrator, load_narrator
 from drivegen.narration.records import DEFAULT_VLM, FIELDS, NOTICE, Moment, Narration, Validation
-from drivegen.narration.validation import predicted_clip, validate
+from drivegen.narration.validation import validate
 
 __all__ = [
     "DEFAULT_VLM",

@@ -1,7 +1,7 @@
 """In-context examples: clips with their sentences, from a table or from a labelled dataset."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,11 +9,12 @@ from typing import Any
 from drivegen.errors import DrivegenError
 from drivegen.narration.measured import MOMENT
 from drivegen.narration.questions import PLACES, TIMES, opening
-from drivegen.sources import Clip, Reading, Recording, find_recordings
+from drivegen.sources import Clip, Reading, find_recordings, read_recordings
 from drivegen.tables import read_table
 
 SHOTS = 4  # drawn from a dataset, unless the caller says otherwise
 MOST = 256  # rows of a table; the paper's model was tuned with 16
+TABLES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 CLIP_COLUMNS = ("clip", "file", "video", "path")
 SENTENCE_COLUMNS = ("sentence", "narration", "caption", "text")
 
@@ -49,7 +50,19 @@ def draw_examples(dataset: Path, shots: int = SHOTS, size: int = 128) -> list[Ex
 
     There is one more than `shots`, to stand in for whichever drive is being narrated.
     """
-    candidates = [*_labelled(find_recordings([dataset]))]
+    recordings = find_recordings([dataset])
+    # Some formats give their labels only once decoded, so choose among a spread of the recordings.
+    recordings = [each for each in recordings if _facts(each.labels)] or recordings
+    spread = recordings[:: max(len(recordings) // (4 * (shots + 1)), 1)]
+    one_camera = [
+        replace(each, cameras=(each.cameras[index % len(each.cameras)],))
+        for index, each in enumerate(spread)
+    ]
+    candidates = [
+        (clip, facts | {"camera": clip.camera})
+        for clip in read_recordings(one_camera, _first_moment(size))
+        if (facts := _facts(clip.labels))
+    ]
     if not candidates:
         raise DrivegenError(
             f"{dataset} has no environment or time_of_day labels to word examples from; "
@@ -58,10 +71,10 @@ def draw_examples(dataset: Path, shots: int = SHOTS, size: int = 128) -> list[Ex
     examples: list[Example] = []
     shown: Counter[tuple[str, str]] = Counter()
     while candidates and len(examples) <= shots:
-        recording, facts = min(candidates, key=lambda each: sum(shown[f] for f in each[1].items()))
+        clip, facts = min(candidates, key=lambda each: sum(shown[f] for f in each[1].items()))
         shown.update(facts.items())
-        examples.append(Example(_first_moment(recording, size), opening(facts) + "."))
-        candidates = [each for each in candidates if _drive(each[0]) != _drive(recording)]
+        examples.append(Example(clip, opening(facts) + "."))
+        candidates = [each for each in candidates if each[0].drive != clip.drive]
     return examples
 
 
@@ -78,7 +91,7 @@ def _read_row(row: dict[str, Any], folder: Path, size: int) -> Example:
         raise DrivegenError(f"{file} holds several clips; name one, or add its `camera`.")
     recording, camera = cameras[0]
     drive = _cell(row, ["drive"]) or recording.drive
-    clip = _first_moment(replace(recording, cameras=(camera,), drive=drive), size)
+    clip = replace(recording, cameras=(camera,), drive=drive).read(_first_moment(size))[0]
     return Example(clip, " ".join(sentence.split()))
 
 
@@ -86,21 +99,14 @@ def _cell(row: dict[str, Any], names: Collection[str]) -> str:
     return next((str(row[name]).strip() for name in names if row.get(name) not in (None, "")), "")
 
 
-def _labelled(recordings: list[Recording]) -> Iterator[tuple[Recording, dict[str, str]]]:
-    """Each camera of each recording that has labels we can word, with those labels."""
-    for recording in recordings:
-        facts = {
-            name: value
-            for name, known in (("environment", PLACES), ("time_of_day", TIMES))
-            if (value := recording.labels.get(name, "").lower()) in known
-        }
-        for camera in recording.cameras if facts else ():
-            yield replace(recording, cameras=(camera,)), facts | {"camera": camera}
+def _facts(labels: dict[str, str]) -> dict[str, str]:
+    """The labels that a sentence can be made from."""
+    return {
+        name: value
+        for name, known in (("environment", PLACES), ("time_of_day", TIMES))
+        if (value := labels.get(name, "").lower()) in known
+    }
 
 
-def _drive(recording: Recording) -> str:
-    return recording.drive or recording.name
-
-
-def _first_moment(recording: Recording, size: int) -> Clip:
-    return recording.read(Reading(size=size, frames=round(MOMENT * Reading.fps)))[0]
+def _first_moment(size: int) -> Reading:
+    return Reading(size=size, frames=round(MOMENT * Reading.fps))

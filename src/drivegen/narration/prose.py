@@ -4,7 +4,7 @@ import re
 
 
 def first_sentences(text: str, most: int) -> str:
-    """Up to `most` sentences on one printable line. One that was cut off ends at its last clause."""
+    """Up to `most` sentences on one printable line. One cut off ends at its last clause."""
     line = text.strip().partition("\n\n")[0]
     line = " ".join("".join(c if c.isprintable() else " " for c in line).split())
     sentences = re.split(r"(?<=[.!?]) (?=[A-Z])", line)[:most]

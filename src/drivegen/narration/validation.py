@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drivegen.frames import Frames
+from drivegen.narration.futures import future_clip
 from drivegen.narration.narrator import Narrator
 from drivegen.narration.records import FIELDS, Accuracy, Agreement, Moment, Period, Validation
 from drivegen.results import Result
@@ -16,6 +16,7 @@ from drivegen.sources import Clip
 
 SHORTEST = 3  # frames; fewer show no motion
 LASTING = ("camera", "environment", "time_of_day", "weather")  # a source's label holds throughout
+SYNONYMS = {"sunny": "clear"}  # Waymo's word
 
 
 class _Case(NamedTuple):
@@ -23,11 +24,6 @@ class _Case(NamedTuple):
     real: Moment
     prediction: Moment
     blank: Moment
-
-
-def predicted_clip(result: Result) -> Clip:
-    """The predicted frames of the first sample alone: observed ones would give the answer away."""
-    return _future(result, result.sample())
 
 
 def validate(results: Sequence[Result], narrator: Narrator) -> Validation:
@@ -66,29 +62,14 @@ def validate(results: Sequence[Result], narrator: Narrator) -> Validation:
 
 
 def balanced_accuracy(labels: Sequence[str], answers: Sequence[str | None]) -> float:
-    """The mean recall of the classes among `labels`, so that a constant answer scores 1 / classes."""
+    """The mean recall of the classes among `labels`: a constant answer scores 1 / classes."""
     right = Counter(label for label, answer in zip(labels, answers, strict=True) if label == answer)
     return fmean(right[label] / count for label, count in Counter(labels).items())
 
 
-def _future(result: Result, frames: Frames) -> Clip:
-    meta = result.meta
-    return Clip(
-        name=result.name,
-        frames=frames[meta.observed :],
-        fps=meta.fps,
-        aspect=meta.aspect,
-        source=meta.source,
-        drive=meta.drive,
-        camera=meta.camera,
-        start=meta.start + meta.observed / meta.fps,
-        labels=meta.labels,
-    )
-
-
 def _pair(result: Result) -> tuple[Clip, Clip]:
     real, sample = result.real(), result.sample()
-    return _future(result, real[: len(sample)]), _future(result, sample[: len(real)])
+    return future_clip(result, real[: len(sample)]), future_clip(result, sample[: len(real)])
 
 
 def _blank(clip: Clip) -> Clip:
@@ -119,6 +100,7 @@ def _accuracies(cases: Sequence[_Case], clips: Sequence[Clip]) -> dict[str, Accu
     accuracies = {}
     for name in LASTING:
         given = [(clip.labels | {"camera": clip.camera}).get(name, "").lower() for clip in clips]
+        given = [SYNONYMS.get(label, label) for label in given]
         known = [(x, case) for x, case in zip(given, cases, strict=True) if x in FIELDS[name]]
         if labels := [label for label, _ in known]:
             accuracies[name] = Accuracy(
