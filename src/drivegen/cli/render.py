@@ -34,7 +34,7 @@ def render(
     ] = None,
 ) -> None:
     """Render labelled drives with known motion, to train and test on."""
-    from drivegen.sources.labels import chosen_cameras
+    from drivegen.sources.naming import chosen_cameras
     from drivegen.sources.rendered import CAMERAS, render_drive, write_drives
 
     views = sorted(chosen_cameras(cameras or ["front"], list(CAMERAS)))

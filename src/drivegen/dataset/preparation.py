@@ -16,7 +16,8 @@ from drivegen.errors import DrivegenError
 from drivegen.files import write_json
 from drivegen.progress import say, track
 from drivegen.sources import Reading, Recording, Split, find_recordings
-from drivegen.sources.discovery import report, unique_name
+from drivegen.sources.discovery import report
+from drivegen.sources.naming import unique_name
 from drivegen.sources.prepared import CLIPS, MANIFEST, Entry, Manifest, read_manifest
 from drivegen.sources.recording import CORES
 
@@ -62,7 +63,7 @@ def prepare(
                 unread = [recording for recording in unread if recording.source in mine]
                 _, sides, _ = _plan(unread, out, layout)
         report(problems, usable=not problems or bool(load_receipts(out)))
-        _write_manifest(unread if shards > 1 else [], out, reading, layout)
+        _write_manifest(unread, out, reading, layout)
     return load_dataset(out)
 
 

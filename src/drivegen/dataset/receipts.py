@@ -20,8 +20,7 @@ from drivegen.errors import DrivegenError
 from drivegen.files import read_json, write_json
 from drivegen.frames import Frames
 from drivegen.progress import say
-from drivegen.sources.discovery import uniquely_named
-from drivegen.sources.images import natural_order
+from drivegen.sources.naming import natural_order, uniquely_named
 from drivegen.sources.prepared import CLIPS, FORMAT, Entry
 from drivegen.sources.recording import Reading, Recording, inside
 
@@ -31,7 +30,7 @@ RECEIPT = "receipt.json"
 @dataclass(frozen=True, kw_only=True)
 class Receipt:
     format: int = FORMAT
-    folder: str  # relative to the dataset; it holds this receipt and its clips
+    folder: str  # within `clips/`; it holds this receipt and its clips
     name: str
     source: str
     fingerprint: str
@@ -42,7 +41,7 @@ class Receipt:
     clips: list[Entry]  # their splits are decided in the manifest
 
     def save(self, dataset: Path) -> None:
-        write_json(inside(dataset, self.folder) / RECEIPT, self)
+        write_json(dataset / CLIPS / self.folder / RECEIPT, self)
 
     def is_whole(self, dataset: Path) -> bool:
         """Whether every clip is still there, at its full length."""
@@ -53,24 +52,26 @@ class Receipt:
 
 def load_receipts(dataset: Path) -> list[Receipt]:
     """By name, leaving out those of a source that was read again after it changed."""
-    receipts = list(_stored(dataset).values())
-    latest = {each.source: each.fingerprint for each in sorted(receipts, key=lambda r: r.made)}
-    current = [each for each in receipts if each.fingerprint == latest[each.source]]
-    return sorted(current, key=lambda receipt: natural_order(receipt.name))
+    return sorted(_stored(dataset)[0], key=lambda receipt: natural_order(receipt.name))
 
 
 def discard_outdated(dataset: Path) -> None:
-    stored = _stored(dataset)
-    current = {receipt.folder for receipt in load_receipts(dataset)}
-    for folder, receipt in stored.items():
-        if receipt.folder not in current:
-            say(f"{receipt.source} has changed, so its clips were replaced.")
-            shutil.rmtree(folder)
+    for receipt in _stored(dataset)[1]:
+        say(f"{receipt.source} has changed, so its clips were replaced.")
+        shutil.rmtree(dataset / CLIPS / receipt.folder)
 
 
-def _stored(dataset: Path) -> dict[Path, Receipt]:
-    paths = sorted((dataset / CLIPS).glob(f"*/{RECEIPT}"))
-    return {path.parent: read_json(path, Receipt, newest_format=FORMAT) for path in paths}
+def _stored(dataset: Path) -> tuple[list[Receipt], list[Receipt]]:
+    """The current receipts and the outdated ones."""
+    receipts = [  # folders get deleted, so a receipt's own word for where it lies is not taken
+        replace(read_json(path, Receipt, newest_format=FORMAT), folder=path.parent.name)
+        for path in sorted((dataset / CLIPS).glob(f"*/{RECEIPT}"))
+    ]
+    latest = {each.source: each.fingerprint for each in sorted(receipts, key=lambda r: r.made)}
+    return (
+        [each for each in receipts if each.fingerprint == latest[each.source]],
+        [each for each in receipts if each.fingerprint != latest[each.source]],
+    )
 
 
 def reconcile(listed: list[Recording], dataset: Path, reading: Reading) -> list[Recording]:
@@ -83,45 +84,58 @@ def reconcile(listed: list[Recording], dataset: Path, reading: Reading) -> list[
         if receipt.source not in sources:
             moved[receipt.name].append(receipt)
 
-    known, new = [], []
+    again, new = [], []
     for recording in listed:
         candidates = by_source[recording.source] or moved[recording.name]
         fingerprint = recording.fingerprint() if candidates else None
-        same = [each for each in candidates if each.fingerprint == fingerprint]
+        same = [receipt for receipt in candidates if receipt.fingerprint == fingerprint]
         if not same and not by_source[recording.source]:
             new.append(recording)
             continue
-        whole = [each for each in same if each.is_whole(dataset)]
-        for receipt in whole:
-            _update(receipt, recording, dataset, reading)
-        have = {camera for receipt in whole for camera in receipt.cameras}
-        lacking = tuple(camera for camera in recording.cameras if camera not in have)
-        if lacking and (recording.rig or not whole):
-            known.append(replace(recording, name=(same or candidates)[0].name, cameras=lacking))
+        moved.pop(recording.name, None)
+        have: set[str] = set()
+        for receipt in same:
+            _check_reading(receipt, reading, dataset)
+            if receipt.is_whole(dataset):
+                _relabel(receipt, recording, dataset)
+                have.update(receipt.cameras if recording.rig else recording.cameras)
+            else:
+                shutil.rmtree(dataset / CLIPS / receipt.folder)
+        if lacking := tuple(camera for camera in recording.cameras if camera not in have):
+            again.append(replace(recording, name=(same or candidates)[0].name, cameras=lacking))
     taken = {entry.name.casefold() for receipt in receipts for entry in receipt.clips}
-    return known + uniquely_named(new, taken)
+    return again + uniquely_named(new, taken)
 
 
-def _update(receipt: Receipt, recording: Recording, dataset: Path, reading: Reading) -> None:
+def _check_reading(receipt: Receipt, reading: Reading, dataset: Path) -> None:
     for option, before in asdict(receipt.reading).items():
         if before != getattr(reading, option):
-            flag = f"--{option.replace('_', '-')}"
+            flag = "--" + option.replace("_", "-")
+            how = f"without {flag}" if before is None else f"with {flag} {before:g}"
             raise DrivegenError(
-                f"{recording.path} is already in {dataset}, read "
-                f"{f'without {flag}' if before is None else f'with {flag} {before:g}'}; "
+                f"{receipt.source} is already in {dataset}, read {how}; "
                 "do the same, or choose another --out."
             )
-    renamed = (
-        recording.cameras[0] if not recording.rig and recording.cameras != ("front",) else None
-    )
+
+
+def _relabel(receipt: Receipt, recording: Recording, dataset: Path) -> None:
+    """Take in what is now known of a stored recording, and forget nothing."""
+    is_named = not recording.rig and recording.cameras != ("front",)
+    clips = [
+        replace(
+            entry,
+            source=recording.source,
+            camera=recording.cameras[0] if is_named else entry.camera,
+            labels=entry.labels | recording.labels,
+        )
+        for entry in receipt.clips
+    ]
     updated = replace(
         receipt,
+        source=recording.source,
         drive=recording.drive or receipt.drive,
-        cameras=(renamed,) if renamed else receipt.cameras,
-        clips=[
-            replace(entry, camera=renamed or entry.camera, labels=entry.labels | recording.labels)
-            for entry in receipt.clips
-        ],
+        cameras=recording.cameras if is_named else receipt.cameras,
+        clips=clips,
     )
     if updated != receipt:
         updated.save(dataset)
@@ -133,21 +147,21 @@ def store_recording(
     """Decode `recording` into `dataset`, or raise and leave nothing of it there."""
     fingerprint = recording.fingerprint()
     key = hashlib.sha256(ascii((recording.source, fingerprint, recording.cameras)).encode())
-    folder = f"{CLIPS}/{recording.name}.{key.hexdigest()[:10]}"
+    folder = dataset / CLIPS / f"{recording.name}.{key.hexdigest()[:10]}"
 
     def collect(name: str, pictures: Iterator[NDArray[np.uint8]]) -> Frames:
-        return stream_frames(dataset / folder / f"{name}.npy", pictures, reading.size)
+        return stream_frames(folder / f"{name}.npy", pictures, reading.size)
 
-    shutil.rmtree(dataset / folder, ignore_errors=True)  # what a killed run left
+    shutil.rmtree(folder, ignore_errors=True)  # what a killed run left
     try:
         clips = recording.read(reading, threads, collect)
     except Exception:
-        shutil.rmtree(dataset / folder, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
         raise
     entries = [
         Entry(
             name=clip.name,
-            file=f"{folder}/{clip.name}.npy",
+            file=f"{CLIPS}/{folder.name}/{clip.name}.npy",
             frames=len(clip.frames),
             camera=clip.camera,
             split="train",
@@ -161,7 +175,7 @@ def store_recording(
         for clip in clips
     ]
     Receipt(
-        folder=folder,
+        folder=folder.name,
         name=recording.name,
         source=recording.source,
         fingerprint=fingerprint,

@@ -35,30 +35,36 @@ def split_drives(
 
     Drives that neither side needs are left out.
     """
-    sides = {drive: side for drive, side in settled.items() if drive in videos}
+    kept = {drive: side for drive, side in settled.items() if drive in videos}
+    afresh = _fill_sides(videos, {}, layout)
+    # Shards settle parts of one plan, and each must arrive at the same whole.
+    return afresh if kept.items() <= afresh.items() else _fill_sides(videos, kept, layout)
+
+
+def _fill_sides(
+    videos: Mapping[str, int], sides: dict[str, Split], layout: Layout
+) -> dict[str, Split]:
     order = sorted(videos, key=lambda drive: _lot(drive, layout.seed))
 
-    def fill(side: Split, wanted: int, weights: Mapping[str, int], spare: int) -> None:
+    def fill(side: Split, wanted: int, weights: Mapping[str, int]) -> None:
         lacking = wanted - sum(weights[drive] for drive in sides if sides[drive] == side)
         free = [drive for drive in order if drive not in sides]
-        room = len(free) - spare
+        room = len(free) - (side == "test" and "train" not in sides.values())
         for drive in free:
             if weights[drive] <= lacking and room > 0:
                 sides[drive], lacking, room = side, lacking - weights[drive], room - 1
         if lacking > 0 and room > 0:  # no drive fits, so go over by as little as can be
-            sides[min((drive for drive in free if drive not in sides), key=weights.__getitem__)] = (
-                side
-            )
+            smallest = min((drive for drive in free if drive not in sides), key=weights.__getitem__)
+            sides[smallest] = side
 
-    spare = 0 if "train" in sides.values() else 1
     if layout.test_videos is None:
-        share = max(1, round(TEST_SHARE * len(videos))) if len(videos) > 1 else 0
-        fill("test", share, dict.fromkeys(videos, 1), spare)
+        drives = min(len(videos), layout.train_videos or len(videos))
+        fill("test", max(1, round(TEST_SHARE * drives)), dict.fromkeys(videos, 1))
     else:
-        fill("test", layout.test_videos, videos, spare)
+        fill("test", layout.test_videos, videos)
     if layout.train_videos is None:
-        return dict.fromkeys(videos, "train") | sides
-    fill("train", layout.train_videos, videos, 0)
+        return {drive: sides.get(drive, "train") for drive in videos}
+    fill("train", layout.train_videos, videos)
     return sides
 
 

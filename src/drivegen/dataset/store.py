@@ -12,7 +12,7 @@ from drivegen.errors import DrivegenError
 from drivegen.files import atomic
 from drivegen.frames import Frames, load_frames
 from drivegen.sources.clip import Clip
-from drivegen.sources.labels import chosen_cameras
+from drivegen.sources.naming import chosen_cameras
 from drivegen.sources.prepared import MANIFEST, Entry, Split, read_manifest
 from drivegen.sources.recording import inside
 

@@ -1,18 +1,20 @@
 """Video frames by way of FFmpeg: timed, upright and in true colours."""
 
+import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 from drivegen.errors import DrivegenError
+from drivegen.sources import hdr
 from drivegen.sources.recording import MAX_PIXELS, Load, Picture
 from drivegen.sources.timeline import usual_step
 
@@ -23,7 +25,9 @@ SEEK_MARGIN = 3.0  # seconds; some containers land after the time that is asked 
 
 @contextmanager
 def open_video(path: Path, size: int, threads: int) -> Iterator["Decoder"]:
-    if not path.stat().st_size:
+    with path.open("rb") as file:
+        empty = not file.read(1)
+    if empty:
         raise DrivegenError(f"{path} is empty; copy or download it again.")
     try:
         # A playlist posing as a video must not reach the network.
@@ -54,6 +58,7 @@ class Decoder:
         self.codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # a stream may grow midway
         self.codec.thread_type, self.codec.thread_count = "AUTO", min(threads, 8)
         self.scaler = VideoReformatter()
+        self.matrix: tuple[int, ...] = ()
         self.notes: list[str] = []
         self.bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
 
@@ -97,7 +102,7 @@ class Decoder:
                 return chain(first, frames)
             margin *= 4
 
-    def _packets(self) -> Iterator[av.Packet]:
+    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
         """The stream's packets, checked at their end against the length that the file declares."""
         kind = self.container.format.name.split(",")[0]
         declared = {
@@ -118,7 +123,7 @@ class Decoder:
                 "or keep what is left with `ffmpeg -i FILE -c copy repaired.mkv`."
             )
 
-    def _frames(self, packets: Iterator[av.Packet]) -> Iterator[av.VideoFrame]:
+    def _frames(self, packets: Iterator["av.Packet[av.VideoStream]"]) -> Iterator[av.VideoFrame]:
         """Decode. Damage spreads until the next key frame, so frames are dropped until then."""
         damaged = False
         for packet in chain((packet for packet in packets if packet.size), [None]):
@@ -134,7 +139,7 @@ class Decoder:
                     self.notes.append("Damaged frames were left out.")
 
     def _stamped(
-        self, packets: Iterator[av.Packet], step: float
+        self, packets: Iterator["av.Packet[av.VideoStream]"], step: float
     ) -> Iterator[tuple[float, av.VideoFrame]]:
         # AVI stores no presentation times, and FFmpeg's guesses come out of order.
         in_order = self.container.format.name == "avi"
@@ -145,10 +150,27 @@ class Decoder:
             yield time, frame
 
     def _picture(self, frame: av.VideoFrame) -> Picture:
+        is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
         square = self.scaler.reformat(
-            frame, self.size, self.size, "rgb24", interpolation=BICUBIC, threads=1
+            frame,
+            self.size,
+            self.size,
+            "rgb48le" if is_hdr else "rgb24",
+            interpolation=BICUBIC,
+            threads=1,
         )
+        pixels: NDArray[Any] = square.to_ndarray()
+        if is_hdr:
+            pixels = hdr.tone_map(pixels, frame.color_trc)
         aspect = frame.width / frame.height * float(self.stream.sample_aspect_ratio or 1)
-        turns = round(frame.rotation / 90)
-        pixels: NDArray[np.uint8] = np.rot90(square.to_ndarray(), turns)
-        return Picture(pixels, 1 / aspect if turns % 2 else aspect)
+        # The display matrix turns and mirrors: (x, y) is shown at (ax + cy, bx + dy).
+        self.matrix = self.matrix or _display_matrix(frame)
+        a, b, _, c, d = self.matrix[:5]
+        if abs(b) > abs(a):
+            pixels, aspect, a, d = pixels.swapaxes(0, 1), 1 / aspect, c, b
+        return Picture(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1], aspect)
+
+
+def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
+    stored = frame.side_data.get("DISPLAYMATRIX")
+    return struct.unpack("9i", bytes(stored)) if stored else (1, 0, 0, 0, 1, 0, 0, 0, 1)

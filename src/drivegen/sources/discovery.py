@@ -1,9 +1,9 @@
 """From paths to recordings: recognise each format, and name what is found."""
 
 import os
-import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from drivegen.errors import DrivegenError
@@ -11,12 +11,13 @@ from drivegen.progress import say
 from drivegen.results import load_result
 from drivegen.sources import images, prepared, public, video
 from drivegen.sources.array import Array
-from drivegen.sources.labels import apply_labels, chosen_cameras
+from drivegen.sources.labels import apply_labels
+from drivegen.sources.naming import chosen_cameras, natural_order, uniquely_named
 from drivegen.sources.prepared import Split
 from drivegen.sources.public import comma, waymo_v1, waymo_v2
 from drivegen.sources.recording import Recording
 
-UNSAFE = re.compile(r'[\x00-\x1f\x7f\ud800-\udfff<>:"/\\|?*]|^\.|[. ]$|@(?=part\d+$)')
+FEWEST_BESIDE_VIDEOS = 10  # pictures; fewer are snapshots, not a sequence
 
 
 def find_recordings(
@@ -53,16 +54,6 @@ def report(problems: Sequence[DrivegenError], *, usable: bool) -> None:
         raise DrivegenError("None of the sources could be read.")
 
 
-def unique_name(name: str, taken: set[str], endings: Sequence[str] = ("",)) -> str:
-    """`name`, numbered if need be, and now `taken` with each ending, whatever its case."""
-    candidate, number = name, 1
-    while not taken.isdisjoint(claims := [(candidate + end).casefold() for end in endings]):
-        number += 1
-        candidate = f"{name}-{number}"
-    taken.update(claims)
-    return candidate
-
-
 def _search(source: Path, split: Split | None, problems: list[DrivegenError]) -> list[Recording]:
     if not source.exists():
         raise DrivegenError(f"{source} does not exist; check the path.")
@@ -76,58 +67,60 @@ def _search(source: Path, split: Split | None, problems: list[DrivegenError]) ->
         return segment or [_file(source) or video.recording(source)]
     if not source.is_dir():
         raise DrivegenError(f"{source} is neither a file nor a folder; save the footage to a file.")
-    outputs: list[Recording] = []
-    before = len(problems)
+    walk = _Walk(source, split)
     # drivegen's own outputs, lying among the footage that they came from, are not more footage.
-    found = list(_walk(source, split, outputs, problems, seen=set())) or outputs
-    if not found and len(problems) == before:
+    found = list(walk.footage(source)) or walk.outputs
+    problems += walk.problems
+    if not found and not walk.problems:
         wanted = f"{split} clips" if split else "videos, .npy clips, pictures or known dataset"
         raise DrivegenError(f"{source} holds no {wanted}.")
     return found
 
 
-def _walk(
-    folder: Path,
-    split: Split | None,
-    outputs: list[Recording],
-    problems: list[DrivegenError],
-    seen: set[Path],
-) -> Iterator[Recording]:
-    if (real := folder.resolve()) in seen:  # links may form a loop
-        return
-    seen.add(real)
-    try:
-        if (ours := _own_output(folder, split)) is not None:
-            outputs += ours
+@dataclass
+class _Walk:
+    root: Path
+    split: Split | None
+    outputs: list[Recording] = field(default_factory=list)
+    problems: list[DrivegenError] = field(default_factory=list)
+    seen: set[Path] = field(default_factory=set)  # links may form a loop
+
+    def footage(self, folder: Path) -> Iterator[Recording]:
+        if folder.resolve() in self.seen:
             return
-        if (recordings := public.find(folder)) is not None:
-            yield from recordings
-            return
+        self.seen.add(folder.resolve())
+        try:
+            if (outputs := _own_output(folder, self.split)) is not None:
+                self.outputs += outputs
+            elif (recordings := public.find(folder)) is not None:
+                yield from recordings
+            else:
+                yield from self._loose(folder)
+        except DrivegenError as error:
+            self.problems.append(error)
+        except OSError as error:
+            self.problems.append(DrivegenError(f"Cannot read {error.filename}: {error.strerror}."))
+
+    def _loose(self, folder: Path) -> Iterator[Recording]:
         with os.scandir(folder) as listing:
-            is_folder = {entry.name: entry.is_dir() for entry in listing}
-    except DrivegenError as error:
-        problems.append(error)
-        return
-    except OSError as error:
-        problems.append(DrivegenError(f"Cannot read {error.filename}: {error.strerror}."))
-        return
-    names = sorted((name for name in is_folder if name[0] != "."), key=images.natural_order)
-    files = [folder / name for name in names if not is_folder[name]]
-    if not waymo_v2.hold_pictures([file for file in files if file.suffix == ".parquet"]):
-        files = [file for file in files if file.suffix != ".parquet"]
-    clips = [recording for recording in map(_file, files) if recording]
-    yield from clips
-    # A few pictures are a sequence when they are what was asked for, and otherwise strays.
-    thumbnails = {clip.path.stem for clip in clips}
-    pictures = [
-        file.name
-        for file in files
-        if file.suffix.lower() in images.SUFFIXES and file.stem not in thumbnails
-    ]
-    yield from images.image_folders(folder, pictures, fewest=len(clips) + 10 if clips else 2)
-    for name in names:
-        if is_folder[name]:
-            yield from _walk(folder / name, split, outputs, problems, seen)
+            entries = [entry for entry in listing if not entry.name.startswith(".")]
+        entries.sort(key=lambda entry: natural_order(entry.name))
+        files = [Path(entry) for entry in entries if entry.is_file()]
+        if not waymo_v2.hold_pictures([file for file in files if file.suffix == ".parquet"]):
+            files = [file for file in files if file.suffix != ".parquet"]
+        clips = [recording for recording in map(_file, files) if recording]
+        # Files of one stem are one drive in several formats, or a video and its thumbnail.
+        stems = Counter(clip.path.stem for clip in clips)
+        for clip in clips:
+            twinned = stems[clip.path.stem] > 1
+            yield replace(clip, drive=clip.drive or clip.name) if twinned else clip
+        others = [file.name for file in files if file.stem not in stems]
+        for each in images.sequences(folder, others, any_names=folder == self.root and not clips):
+            if not clips or len(each.pictures) >= FEWEST_BESIDE_VIDEOS:
+                yield each
+        for entry in entries:
+            if entry.is_dir():
+                yield from self.footage(Path(entry))
 
 
 def _file(path: Path) -> Recording | None:
@@ -156,18 +149,6 @@ def _own_output(folder: Path, split: Split | None) -> list[Recording] | None:
         )
         return [sample]
     return None
-
-
-def uniquely_named(recordings: list[Recording], taken: set[str]) -> list[Recording]:
-    """Rename so that each clip's name can be a folder on any system, and is not yet `taken`."""
-    named = []
-    for recording in recordings:
-        safe = UNSAFE.sub("_", recording.name).encode()[:180].decode(errors="ignore") or "clip"
-        endings = [
-            recording.clip_name(camera)[len(recording.name) :] for camera in recording.cameras
-        ]
-        named.append(replace(recording, name=unique_name(safe, taken, endings)))
-    return named
 
 
 def _with_cameras(recordings: list[Recording], cameras: Sequence[str]) -> list[Recording]:

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from drivegen.errors import DrivegenError
+from drivegen.sources.naming import BDD100K, DIGITS, drive_in, natural_order
 from drivegen.sources.recording import (
     MAX_PIXELS,
     Picture,
@@ -23,7 +25,7 @@ from drivegen.sources.recording import (
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")  # Pillow hands some others to programs
-DIGITS = re.compile(r"([0-9]+)")
+LAST_NUMBER = re.compile(r"[0-9]+(?=[^0-9]*$)")
 
 
 def load_picture(file: Path | bytes, size: int, name: str = "") -> Picture:
@@ -59,11 +61,6 @@ def _rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def natural_order(name: str) -> list[str | int]:
-    """A sort key that puts `2.png` before `10.png`."""
-    return [int(part) if index % 2 else part for index, part in enumerate(DIGITS.split(name))]
-
-
 def timed_pictures(camera: str, pictures: Sequence[tuple[float, Path]], size: int) -> Track:
     """The track of pictures that a dataset lists with their times. Missing ones leave a gap."""
     present = {path for _, path in pictures if path.is_file()}
@@ -80,8 +77,9 @@ def timed_pictures(camera: str, pictures: Sequence[tuple[float, Path]], size: in
 
 @dataclass(frozen=True, kw_only=True)
 class ImageFolder(Recording):
-    pictures: tuple[str, ...]  # file names, in order
+    pictures: list[str]  # file names, in order
     series: str = ""  # which of the folder's sequences, where it holds several
+    fps: float | None = None
 
     @property
     def source(self) -> str:
@@ -91,38 +89,44 @@ class ImageFolder(Recording):
         return [self.path / name for name in self.pictures]
 
     def tracks(self, reading: Reading, threads: int) -> Iterator[Track]:
-        fps, notes = rate_of_untimed(reading)
+        fps, notes = (self.fps, []) if self.fps else rate_of_untimed(reading)
+        numbers = _frame_numbers(self.pictures) or range(len(self.pictures))
         shots = [
             (number / fps, partial(load_picture, path, reading.size))
-            for number, path in zip(_frame_numbers(self.pictures), self.files(), strict=True)
+            for number, path in zip(numbers, self.files(), strict=True)
         ]
         yield replace(Track.timed(self.cameras[0], shots), notes=notes)
 
 
-def _frame_numbers(names: Sequence[str]) -> Sequence[int]:
-    """The numbers in the names where they count frames, so that missing files leave a gap."""
+def _frame_numbers(names: list[str]) -> list[int] | None:
+    """The last number in each name, if those count frames; a missing file is then a gap."""
     numbers = [int(("0", *DIGITS.findall(name))[-1]) for name in names]
-    steps = np.diff(np.array(numbers, dtype=object))
-    counting = len(steps) and min(steps) > 0 and np.mean(steps == 1) >= 0.75
-    return numbers if counting else range(len(names))
+    in_turn = sum(later == earlier + 1 for earlier, later in pairwise(numbers))
+    return numbers if in_turn >= 0.75 * (len(names) - 1) else None
 
 
-def image_folders(folder: Path, names: list[str], fewest: int) -> list[ImageFolder]:
-    """Sequences of at least `fewest` among `names`: those that differ only in their digits."""
+def sequences(folder: Path, files: list[str], *, any_names: bool) -> list[ImageFolder]:
+    """Pictures whose names differ only in a number, or with `any_names` all, failing those."""
+    stems = {name: Path(name).stem.lower() for name in files if name.lower().endswith(SUFFIXES)}
+    # BDD100K keeps one unrelated still from each video, all in one folder.
+    names = [name for name, stem in stems.items() if not BDD100K.fullmatch(stem)]
+    names.sort(key=lambda name: natural_order(stems[name]))
+    varying = LAST_NUMBER if _frame_numbers(names) else DIGITS
     series: dict[str, list[str]] = defaultdict(list)
     for name in names:
-        series[DIGITS.sub("*", Path(name).stem.lower())].append(name)
+        series[varying.sub("*", stems[name])].append(name)
     found = {pattern: members for pattern, members in series.items() if len(members) > 1}
-    if 2 * sum(map(len, found.values())) < len(names):  # names with no pattern
+    if 2 * sum(map(len, found.values())) < len(names) and any_names:
         found = {"": names}
-    found = {pattern: members for pattern, members in found.items() if len(members) >= fewest}
+    several = len(found) > 1
     return [
         ImageFolder(
-            name=folder.name + (f"-{pattern.strip('*_-. ')}" if len(found) > 1 else ""),
+            name=f"{folder.name}-{pattern.strip('*_-. ')}" if several else folder.name,
             path=folder,
-            drive=folder.name if len(found) > 1 else None,
-            pictures=tuple(sorted(members, key=lambda name: natural_order(name.lower()))),
-            series=pattern if len(found) > 1 else "",
+            drive=drive_in(folder.name) or (folder.name if several else None),
+            pictures=members,
+            series=pattern if several else "",
+            fps=5.0 if BDD100K.fullmatch(folder.name) else None,  # its tracking sets
         )
         for pattern, members in found.items()
     ]

@@ -1,13 +1,14 @@
 """A user's table of files: which belong to one drive, from which camera, with what labels."""
 
 import csv
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
 from drivegen.errors import DrivegenError
+from drivegen.progress import say
+from drivegen.sources.naming import camera_name
 from drivegen.sources.recording import Recording
 
 TABLE = "manifest.csv"
@@ -16,41 +17,30 @@ MEASURED = ("frames", "fps", "width", "height")  # these describe the file, not 
 Table: TypeAlias = dict[Path, dict[str, str]]
 
 
-def camera_name(name: str) -> str:
-    """`FRONT_LEFT` and `Front left` are both `front-left`."""
-    return "-".join(name.lower().replace("_", " ").split())
+def apply_labels(recordings: list[Recording], table: Path | None) -> list[Recording]:
+    """Label from `table`, or else from any `manifest.csv` in a folder above each recording."""
+    given = _read_table(table) if table else None
 
-
-def chosen_cameras(asked: Sequence[str], present: Sequence[str]) -> set[str]:
-    """The cameras that were `asked` for, by default all that are `present`."""
-    wanted = {camera_name(camera) for camera in asked}
-    if unknown := wanted.difference(present):
-        choices = ", ".join(dict.fromkeys(present))
-        raise DrivegenError(f"There is no --camera {min(unknown)} here; choose from {choices}.")
-    return wanted or set(present)
-
-
-def apply_labels(recordings: list[Recording], path: Path | None) -> list[Recording]:
-    """Label from the table at `path`, else from the nearest `manifest.csv` to list a recording."""
-    if path is not None:
-        table = _read_table(path)
-        rows = [table.get(recording.path.resolve()) for recording in recordings]
-        if all(row is None for row in rows):
-            raise DrivegenError(
-                f"{path} lists none of the sources; it needs comma-separated columns, with one "
-                "named `file` that holds paths relative to the table."
-            )
-    else:
-
-        @cache
-        def above(folder: Path) -> Table:
-            further = above(folder.parent) if folder.parent != folder else {}
+    @cache
+    def above(folder: Path) -> Table:
+        further = above(folder.parent) if folder.parent != folder else {}
+        try:
             return further | _read_table(folder / TABLE) if (folder / TABLE).is_file() else further
+        except DrivegenError as error:  # it may be some other program's
+            say(f"Skipped: {error}")
+            return further
 
-        rows = [above(each.path.parent).get(each.path.resolve()) for each in recordings]
-    return [
-        _labelled(each, row) if row else each for each, row in zip(recordings, rows, strict=True)
-    ]
+    def row_of(path: Path) -> dict[str, str] | None:
+        rows = above(path.parent) if given is None else given
+        places = (path.resolve(), *path.resolve().parents) if rows else ()
+        return next((rows[place] for place in places if place in rows), None)
+
+    rows = [row_of(recording.path) for recording in recordings]
+    if table and all(row is None for row in rows):
+        raise DrivegenError(
+            f"{table} lists none of the sources; write paths relative to the table."
+        )
+    return [_labelled(each, row or {}) for each, row in zip(recordings, rows, strict=True)]
 
 
 def _labelled(recording: Recording, row: dict[str, str]) -> Recording:
@@ -65,16 +55,20 @@ def _labelled(recording: Recording, row: dict[str, str]) -> Recording:
 
 
 def _read_table(path: Path) -> Table:
+    table = {}
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            rows = [
-                {key.strip().lower(): value.strip() for key, value in row.items() if key and value}
-                for row in csv.DictReader(file)
-            ]
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise DrivegenError(f"Cannot read {path} ({error}); save it as UTF-8 CSV.") from error
-    return {
-        (path.parent / row.pop("file").replace("\\", "/")).resolve(): row
-        for row in rows
-        if "file" in row
-    }
+            lines = csv.reader(file)
+            columns = [name.strip().lower() for name in next(lines, [])]
+            if "file" not in columns:
+                raise ValueError("it has no column named `file`")
+            for line in lines:
+                cells = zip(columns, map(str.strip, line), strict=False)
+                row = {column: cell for column, cell in cells if column and cell}
+                if "file" in row:
+                    table[(path.parent / row.pop("file").replace("\\", "/")).resolve()] = row
+    except (OSError, ValueError, csv.Error) as error:
+        raise DrivegenError(
+            f"Cannot read labels from {path} ({error}); save it as UTF-8 CSV with commas."
+        ) from error
+    return table

@@ -18,13 +18,12 @@ from numpy.typing import NDArray
 from drivegen.errors import DrivegenError
 from drivegen.frames import Frames
 from drivegen.sources.clip import Clip
-from drivegen.sources.timeline import Tick, in_order, resample
+from drivegen.sources.timeline import LONGEST_STEP, Tick, in_order, resample
 
 ASSUMED_FPS = 10.0
 MAX_SIZE = 2048
 MAX_FPS = 1000.0
 MAX_PIXELS = 8192 * 8192  # in one source frame
-LONGEST_STEP = 2.0  # seconds between frames; anything slower is not video
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -156,8 +155,8 @@ class Recording(ABC):
                 clips += self._clips(track, reading, threads, collect)
                 notes += track.notes
         except OSError as error:
-            if error.filename is None or Path(error.filename) not in self.files():
-                raise
+            if error.filename is None or not Path(error.filename).is_relative_to(self.path):
+                raise  # such as a full disk, which is no fault of the recording
             raise DrivegenError(f"Cannot read {error.filename}: {error.strerror}.") from error
         if not clips and reading.start:
             raise DrivegenError(f"{self.path} ends before --start {reading.start:g}; lower it.")
@@ -206,7 +205,7 @@ def _decode(ticks: Iterator[Tick[Load]], threads: int, notes: list[str]) -> Iter
         except DrivegenError as error:
             return same, error
 
-    groups = (list(same) for _, same in groupby(ticks, lambda tick: id(tick.item)))
+    groups = (list(same) for _, same in groupby(ticks, lambda tick: tick.item))
     broken = repeats = 0
     with ThreadPoolExecutor(threads) as pool:
         batches = iter(lambda: list(islice(groups, 16 * threads)), [])

@@ -10,6 +10,7 @@ T = TypeVar("T")
 
 GAP_STEPS = 2.5  # one lost frame is bridged; two in a row are a gap
 SHORTEST_GAP = 0.25  # seconds; phones and nuScenes stall for less than this all the time
+LONGEST_STEP = 2.0  # seconds between frames; anything slower is not video
 TIE = 0.001  # seconds; containers round times to this, and must still break ties alike
 JITTER = 0.1  # of a step; a last frame that is late by less than this earns no further tick
 
@@ -44,6 +45,7 @@ def resample(
 
     Ticks begin anew after a gap, and stop for good once a run holds `frames` of them.
     """
+    step = min(step, LONGEST_STEP)
     gap = max(SHORTEST_GAP, GAP_STEPS * step)
     run, count, origin = 0, 0, None
     for now, following in pairwise(chain(timed, [None])):

@@ -1,11 +1,11 @@
 """A video file."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from drivegen.sources.recording import Reading, Recording, Track, rate_of_untimed
+from drivegen.sources.naming import drive_in
+from drivegen.sources.recording import Load, Reading, Recording, Track, rate_of_untimed
 
 SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".ogv"),
@@ -14,12 +14,8 @@ SUFFIXES = (
 )
 
 
-BDD100K = re.compile(r"([0-9a-f]{8})-[0-9a-f]{8}")  # videos of one ride share the first half
-
-
 def recording(path: Path) -> Recording:
-    ride = BDD100K.fullmatch(path.stem)
-    return Video(name=path.stem, path=path, drive=ride[1] if ride else None)
+    return Video(name=path.stem, path=path, drive=drive_in(path.stem))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,6 +24,7 @@ class Video(Recording):
         from drivegen.sources.decoding import open_video  # training runs where PyAV is missing
 
         with open_video(self.path, reading.size, threads) as video:
+            shots: Iterator[tuple[float, Load]]
             if video.bare:
                 stated = None if reading.source_fps else video.codec.framerate
                 fps, notes = (float(stated), []) if stated else rate_of_untimed(reading)

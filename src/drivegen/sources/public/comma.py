@@ -1,5 +1,6 @@
 """comma2k19: `<route>/<segment>/video.hevc`, timed by `global_pose/frame_times`."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,12 @@ from drivegen.sources.recording import Load, Reading, Recording, Track
 from drivegen.sources.timeline import usual_step
 
 VIDEO, TIMES = "video.hevc", "global_pose/frame_times"
+ROUTE = re.compile(r"[0-9a-f]{16}[|_]20")  # a device, then a date
 
 
 def find(folder: Path) -> list[Recording] | None:
-    if not (folder / VIDEO).is_file() or not (folder / TIMES).parent.is_dir():
+    known = ROUTE.match(folder.parent.name) or (folder / TIMES).parent.is_dir()
+    if not known or not (folder / VIDEO).is_file():
         return None
     route = folder.parent.name.replace("|", "_")  # as it is spelt on Windows
     return [Segment(name=f"{route}-{folder.name}", path=folder / VIDEO, drive=route)]

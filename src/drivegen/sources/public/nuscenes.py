@@ -9,7 +9,7 @@ from typing import Any
 
 from drivegen.errors import DrivegenError
 from drivegen.sources.images import timed_pictures
-from drivegen.sources.labels import camera_name
+from drivegen.sources.naming import camera_name
 from drivegen.sources.recording import Reading, Recording, Track, inside
 
 

@@ -13,6 +13,7 @@ from drivegen.sources.images import load_picture
 from drivegen.sources.recording import Reading, Recording, Track
 
 CAMERAS = {1: "front", 2: "front-left", 3: "front-right", 4: "side-left", 5: "side-right"}
+MAX_BYTES = 2**32  # in a file; a segment has under 1.2 GB
 STOPPED = 0.5  # metres a second
 TURN = 30  # degrees
 

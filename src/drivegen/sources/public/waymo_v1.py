@@ -7,7 +7,7 @@ import numpy as np
 
 from drivegen.errors import DrivegenError
 from drivegen.sources.public.tfrecord import Message, records
-from drivegen.sources.public.waymo import CAMERAS, Segment, Waymo
+from drivegen.sources.public.waymo import CAMERAS, MAX_BYTES, Segment, Waymo
 from drivegen.sources.recording import Reading, Recording
 from drivegen.sources.timeline import SHORTEST_GAP
 
@@ -25,6 +25,8 @@ def recording(path: Path) -> Recording:
 @dataclass(frozen=True, kw_only=True)
 class WaymoRecords(Waymo):
     def segment(self, reading: Reading) -> Segment:
+        if self.path.stat().st_size > MAX_BYTES:
+            raise DrivegenError(f"{self.path} is over the limit of 4 GiB for one segment.")
         segment = Segment({camera: {} for camera in self.cameras})
         # With this much unbroken time after --start, later frames cannot matter.
         enough = (reading.end - reading.start + SHORTEST_GAP) * 1e6

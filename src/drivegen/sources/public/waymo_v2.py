@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from drivegen.errors import DrivegenError
-from drivegen.sources.labels import camera_name
-from drivegen.sources.public.waymo import CAMERAS, Segment, Waymo
+from drivegen.sources.naming import camera_name
+from drivegen.sources.public.waymo import CAMERAS, MAX_BYTES, Segment, Waymo
 from drivegen.sources.recording import Reading
 from drivegen.sources.timeline import in_order, resample
 
@@ -21,7 +21,6 @@ IMAGE = "[CameraImageComponent].image"
 POSE = "[VehiclePoseComponent].world_from_vehicle.transform"
 STATS = {key: f"[StatsComponent].{key}" for key in ("time_of_day", "weather", "location")}
 MAX_ROWS = 200_000  # a segment has about 1,000
-MAX_BYTES = 2**32  # and about 330 MB
 
 
 def hold_pictures(files: list[Path]) -> bool:
