@@ -9,17 +9,19 @@ from rich.table import Table
 from rich.text import Text
 
 from drivegen.metrics.records import Comparison, Evaluation, Figure, ScoredRun, Scores
+from drivegen.narration.records import Validation
 
 MAIN_FIGURES = 7  # the rest go in a second table, so that both fit 80 columns
 
 
-def print_evaluation(evaluation: Evaluation) -> None:
+def print_evaluation(evaluation: Evaluation, validations: dict[str, Validation]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
     rows, figures = list(_rows(evaluation.runs)), list(evaluation.figures.items())
     for table in (
         _figure_table(rows, dict(figures[:MAIN_FIGURES])),
         _figure_table(rows, dict(figures[MAIN_FIGURES:])),
         _time_table(evaluation),
+        *(_narration_table(name, found) for name, found in validations.items()),
     ):
         if len(table.columns) > 1:
             console.print(table)
@@ -37,7 +39,7 @@ def _rows(runs: list[ScoredRun]) -> Iterator[tuple[Text, Scores, ScoredRun]]:
         yield from ((Text(f"  {name}"), s, group[0]) for name, s in group[0].baselines.items())
 
 
-def _table(*headings: str, title: str | None = None) -> Table:
+def _table(*headings: str | Text, title: str | Text | None = None) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True, title=title)
     table.add_column(overflow="fold")
     for heading in headings:
@@ -80,6 +82,16 @@ def _time_table(evaluation: Evaluation) -> Table:
     return table
 
 
+def _narration_table(name: str, validation: Validation) -> Table:
+    title = Text(f"How often {validation.vlm} reads the real future as it reads:")
+    table = _table(Text(name), "Another drive", "Blank frames", "Clips", title=title)
+    table.caption = Text(" ".join(validation.notes))
+    for field, agreed in validation.agreement.items():
+        shares = (agreed.prediction, agreed.other_clip, agreed.blank)
+        table.add_row(field, *("-" if x is None else f"{x:.0%}" for x in shares), str(agreed.count))
+    return table
+
+
 def _remarks(evaluation: Evaluation) -> Iterator[str]:
     runs, about = evaluation.runs, defaultdict(list)
     for run in runs:
@@ -90,7 +102,7 @@ def _remarks(evaluation: Evaluation) -> Iterator[str]:
     if any(run.scores.intervals for run in runs):
         yield "± is a 95% interval from resampling clips."
     for comparison in evaluation.comparisons:
-        yield f"{comparison.second} minus {comparison.first}: {_verdict(comparison, evaluation)}"
+        yield f"{comparison.second} minus {comparison.first}:{_verdict(comparison, evaluation)}"
 
 
 def _about(run: ScoredRun, figures: dict[str, Figure]) -> Iterator[str]:
@@ -125,7 +137,7 @@ def _about(run: ScoredRun, figures: dict[str, Figure]) -> Iterator[str]:
 
 def _verdict(comparison: Comparison, evaluation: Evaluation) -> str:
     if comparison.reason:
-        return f"not compared. {comparison.reason}"
+        return f" not compared. {comparison.reason}"
     found = defaultdict(list)
     for name, change in comparison.differences.items():
         label, _, digits, _ = evaluation.figures[name]

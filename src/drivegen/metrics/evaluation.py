@@ -1,6 +1,6 @@
 """Score folders of generated videos, and compare them."""
 
-from bisect import bisect_left
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,9 +11,10 @@ from typing import TypeVar
 from drivegen.errors import DrivegenError, UnavailableError
 from drivegen.metrics.features import FeatureExtractor
 from drivegen.metrics.i3d import load_i3d
-from drivegen.metrics.inputs import Inputs, read_inputs
+from drivegen.metrics.inputs import read_inputs
 from drivegen.metrics.measuring import Bench
 from drivegen.metrics.options import Options
+from drivegen.metrics.pairs import Inputs
 from drivegen.metrics.records import Comparison, Difference, Evaluation, ScoredRun, figures
 from drivegen.metrics.sharding import Team
 from drivegen.metrics.summary import summarise
@@ -94,7 +95,7 @@ class Instruments:
                 reasons["fvd"] = "It compares two sets, so it needs at least 2 clips in each."
             elif isinstance(extractor, str):
                 reasons["fvd"] = extractor
-            elif length := _fvd_length(sides, inputs.observed, extractor):
+            elif length := _fvd_length(sides, extractor):
                 bench = replace(bench, extractor=extractor, fvd_frames=length)
             else:
                 reasons["fvd"] = (
@@ -115,18 +116,13 @@ def _lengths(inputs: Inputs) -> list[list[int]]:
     return [sorted(pair.frames - inputs.observed for pair in side) for side in sides]
 
 
-def _fvd_length(sides: list[list[int]], observed: int, extractor: FeatureExtractor) -> int:
-    """The one length at which the most frames are scored; shorter clips sit out. 0 if none."""
-
-    def frames(length: int) -> int:
-        clips = min(len(side) - bisect_left(side, length) for side in sides)
-        return clips * length if clips > 1 and length >= extractor.shortest else 0
-
-    lengths = {length for side in sides for length in side}
-    if extractor.longest:
-        lengths = {min(length, extractor.longest - observed) for length in lengths}
-    best = max(sorted(lengths, reverse=True), key=frames)
-    return best if frames(best) else 0
+def _fvd_length(sides: list[list[int]], extractor: FeatureExtractor) -> int:
+    """The longest that a third of the clips reach, and at least two. Shorter clips sit out."""
+    usable = [[length for length in side if length >= extractor.shortest] for side in sides]
+    if min(map(len, usable)) < 2:
+        return 0
+    length = min(side[-max(2, math.ceil(len(side) / 3))] for side in usable)
+    return min(length, extractor.longest or length)
 
 
 def _names(folders: Sequence[Path]) -> list[str]:

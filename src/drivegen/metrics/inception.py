@@ -23,8 +23,21 @@ def _margins(size: int, kernel: int, stride: int) -> tuple[int, int]:
 
 
 def _pool(x: Tensor, kernel: tuple[int, ...], stride: tuple[int, ...]) -> Tensor:
-    front = [_margins(*axis)[0] for axis in zip(x.shape[2:], kernel, stride, strict=True)]
-    return F.max_pool3d(x, kernel, stride, front, ceil_mode=True)  # ceil_mode pads behind
+    """A max pool with SAME padding, one axis at a time: a few times faster than torch's own."""
+    dtype = x.dtype
+    # Nothing is negative after ReLU, so the bits order as integers, which compare faster.
+    x = x.view(torch.int16 if dtype == torch.bfloat16 else torch.int32)
+    for axis, width, step in zip((2, 3, 4), kernel, stride, strict=True):
+        if width > 1:
+            source = x.movedim(axis, 0)
+            pooled = source[::step].clone()
+            front = _margins(len(source), width, step)[0]
+            for offset in {*range(-front, width - front)} - {0}:
+                taps = source[offset::step] if offset > 0 else source[step + offset :: step]
+                out = pooled[offset < 0 :][: len(taps)]
+                torch.maximum(out, taps[: len(out)], out=out)
+            x = pooled.movedim(0, axis)
+    return x.view(dtype)
 
 
 class Unit(nn.Module):
@@ -53,7 +66,7 @@ class Mixed(nn.Module):
         self.pooled = next(units)
 
     def forward(self, x: Tensor) -> Tensor:
-        pooled = F.max_pool3d(x, 3, 1, 1)
+        pooled = _pool(x, (3, 3, 3), (1, 1, 1))
         return torch.cat([self.point(x), self.wide(x), self.narrow(x), self.pooled(pooled)], 1)
 
 

@@ -14,8 +14,8 @@ from drivegen.metrics.cache import fingerprint, keep, recall, remembered
 from drivegen.metrics.distances import Array
 from drivegen.metrics.dynamics import REPLAY_FROM, WINDOW, motion_by_window, replayed, windows
 from drivegen.metrics.features import FeatureExtractor
-from drivegen.metrics.inputs import Pair
 from drivegen.metrics.options import Options
+from drivegen.metrics.pairs import Pair
 from drivegen.metrics.pixels import psnr, ssim
 from drivegen.perceptual import Lpips, between
 from drivegen.tensors import to_tensor

@@ -2,8 +2,8 @@
 
 from drivegen.metrics.baselines import BASELINES
 from drivegen.metrics.dynamics import REPLAY_FROM, WINDOW
-from drivegen.metrics.inputs import Inputs
 from drivegen.metrics.measuring import GENERATED, REAL, Bench, Measured
+from drivegen.metrics.pairs import Inputs
 from drivegen.metrics.records import (
     Example,
     Protocol,
@@ -85,7 +85,7 @@ def _reasons(
 
     fd, kd = distance_names(network)
     no_features = skipped("fvd") or failures.get("fvd")
-    unpaired = None if protocol.paired else "It needs a real video named like each generated one."
+    unpaired = None if protocol.paired else "It needs real videos named like the generated ones."
     unobserved = None if protocol.observed else "No frames were observed; see --observe."
     too_short = None if protocol.frames > 1 else "It needs 2 predicted frames."
     no_halves = no_features or "It needs 4 real clips, to make two halves."
