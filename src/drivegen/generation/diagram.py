@@ -69,9 +69,9 @@ def _lay_out(stages: Sequence[Stage]) -> tuple[int, int, list[Box], list[Label]]
         for row, states in enumerate(grid)
         for start, length, state in _runs(states)
     ]
-    labels: list[Label] = [(0, TOP + 10, "stage 1"), (0, bottom + 16, "frame")]
+    labels: list[Label] = [(6, TOP + 10, "stage 1"), (6, bottom + 16, "frame")]
     if len(stages) > 1:
-        labels.append((0, bottom - 3, str(len(stages))))
+        labels.append((6, bottom - 3, str(len(stages))))
     for index in sorted({round(part * (frames - 1) / 5) for part in range(6)}):
         labels.append((LEFT + index * WIDTH / frames, bottom + 16, str(index)))
     for place, (name, colour) in enumerate(reversed(COLOURS.items())):

@@ -1,10 +1,10 @@
 """The paper's Algorithm 1: sample a video stage by stage, each given frames already known."""
 
-import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 import torch
@@ -89,9 +89,9 @@ def seconds_per_call(
     blank = torch.zeros(len(stage.given), 3, size, size, device=model.device)
     sampler = model.sampler(observed, replace(options, steps=1))
     for _ in range(2):  # the first call also sets up kernels
-        start = time.perf_counter()
+        start = perf_counter()
         to_frames(sampler.sample([Task(blank, stage.given, stage.sample)])[0])
-    return time.perf_counter() - start
+    return perf_counter() - start
 
 
 def _independent(stages: list[Stage]) -> Iterator[list[Stage]]:

@@ -6,16 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from drivegen.models.paper.config import GROUPS
-
 EPSILON = 1e-5
 
 
-def group_norm(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+def group_norm(x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Tensor:
     """Of `(N, C, H, W)`, with statistics in fp32."""
     if _is_slow(x):
-        return CpuGroupNorm.apply(x.contiguous(memory_format=torch.channels_last), weight, bias)
-    return F.group_norm(x, GROUPS, weight, bias, EPSILON)
+        x = x.contiguous(memory_format=torch.channels_last)
+        return CpuGroupNorm.apply(x, groups, weight, bias)
+    return F.group_norm(x, groups, weight, bias, EPSILON)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -32,20 +31,20 @@ class CpuGroupNorm(torch.autograd.Function):
     """Channels-last. PyTorch's backward pass goes a group at a time, too few to fill a vector."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, groups: int, weight: Tensor, bias: Tensor) -> Tensor:
         n, c, h, w = x.shape
         wide = x if h * w >= 1024 else x.float()  # below this, so does its forward pass
-        y, mean, rstd = torch.native_group_norm(wide, weight, bias, n, c, h * w, GROUPS, EPSILON)
+        y, mean, rstd = torch.native_group_norm(wide, weight, bias, n, c, h * w, groups, EPSILON)
         ctx.save_for_backward(x, weight, mean[..., None], rstd[..., None])
         return y.to(x.dtype)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor, Tensor]:
         x, weight, mean, rstd = ctx.saved_tensors
         n, c, h, w = x.shape
-        weight = weight.view(GROUPS, -1)
+        weight = weight.view(mean.shape[1], -1)
         # Sums over pixels, (N, groups, C / groups), of the gradient and of gradient × normalised x.
-        d_bias, product = (v.sum((2, 3)).float().view(n, GROUPS, -1) for v in (grad, grad * x))
+        d_bias, product = (v.sum((2, 3)).float().view(n, *weight.shape) for v in (grad, grad * x))
         d_weight = (product - mean * d_bias) * rstd
         slope = -(rstd**2) * (weight * d_weight).mean(2, keepdim=True) / (h * w)
         offset = -rstd * (weight * d_bias).mean(2, keepdim=True) / (h * w) - slope * mean
@@ -54,4 +53,4 @@ class CpuGroupNorm(torch.autograd.Function):
             for v in (rstd * weight, slope, offset)
         )
         d_x = (x * slope).add_(offset).addcmul_(grad, gain)
-        return d_x, d_weight.sum(0).flatten(), d_bias.sum(0).flatten()
+        return d_x, None, d_weight.sum(0).flatten(), d_bias.sum(0).flatten()

@@ -11,7 +11,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from drivegen.models.paper.config import GROUPS
 from drivegen.models.paper.kernels import attend, group_norm
 
 M = TypeVar("M", bound=nn.Module)
@@ -39,28 +38,25 @@ def conv(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
 
 
 class Norm(nn.GroupNorm):
-    def __init__(self, channels: int) -> None:
-        super().__init__(GROUPS, channels)
-
     def forward(self, input: Tensor) -> Tensor:
-        return group_norm(input, self.weight, self.bias)
+        return group_norm(input, self.num_groups, self.weight, self.bias)
 
     def modulated(self, x: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
         """`norm(x) · (1 + scale) + shift`, for `(B, C)` or `(1, C)` modulation."""
         if len(scale) == 1:  # folded into the norm's own affine map, it costs no pass over x
             gain = 1 + scale[0].float()
-            return group_norm(x, self.weight * gain, self.bias * gain + shift[0])
+            return group_norm(x, self.num_groups, self.weight * gain, self.bias * gain + shift[0])
         scale, shift = (v.repeat(len(x) // len(v), 1)[..., None, None] for v in (scale, shift))
         return torch.addcmul(shift, self(x), 1 + scale)
 
 
 class ResBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, time: int, dropout: float) -> None:
+    def __init__(self, inputs: int, outputs: int, groups: int, time: int, dropout: float) -> None:
         super().__init__()
-        self.in_layers = nn.Sequential(Norm(inputs), nn.SiLU(), conv(inputs, outputs))
+        self.in_layers = nn.Sequential(Norm(groups, inputs), nn.SiLU(), conv(inputs, outputs))
         self.emb_layers = nn.Sequential(nn.SiLU(), nn.Linear(time, 2 * outputs))
         self.out_layers = nn.Sequential(
-            Norm(outputs),
+            Norm(groups, outputs),
             nn.SiLU(),
             nn.Dropout(dropout),
             zeroed(conv(outputs, outputs)),
@@ -105,10 +101,10 @@ class Upsample(nn.Module):
 class _Attention(nn.Module):
     """FDM's residual adds the normalised input, not the input."""
 
-    def __init__(self, channels: int, heads: int) -> None:
+    def __init__(self, channels: int, groups: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
-        self.norm = Norm(channels)
+        self.norm = Norm(groups, channels)
         self.qkv = nn.Linear(channels, 3 * channels)
         self.proj_out = zeroed(nn.Linear(channels, channels))
 
@@ -150,8 +146,8 @@ class RelativePositions(nn.Module):
 class TemporalAttention(_Attention):
     """Among the frames at each pixel, with relative positions on queries, keys and values."""
 
-    def __init__(self, channels: int, heads: int, time: int) -> None:
-        super().__init__(channels, heads)
+    def __init__(self, channels: int, groups: int, heads: int, time: int) -> None:
+        super().__init__(channels, groups, heads)
         self.rpe_q, self.rpe_k, self.rpe_v = (
             nn.ModuleDict({"rpe_net": RelativePositions(channels, time)}) for _ in range(3)
         )
@@ -184,10 +180,10 @@ class TemporalAttention(_Attention):
 class Attention(nn.Module):
     """Temporal, then spatial."""
 
-    def __init__(self, channels: int, heads: int, time: int) -> None:
+    def __init__(self, channels: int, groups: int, heads: int, time: int) -> None:
         super().__init__()
-        self.temporal_attention = TemporalAttention(channels, heads, time)
-        self.spatial_attention = SpatialAttention(channels, heads)
+        self.temporal_attention = TemporalAttention(channels, groups, heads, time)
+        self.spatial_attention = SpatialAttention(channels, groups, heads)
         self.last = False  # after the network's last one, frames no longer affect one another
 
     def forward(self, x: Tensor, context: Context) -> Tensor:

@@ -33,8 +33,8 @@ class UNet(nn.Module):
         super().__init__()
         self.channels = width = config.channels
         time = 4 * width
-        res = partial(ResBlock, time=time, dropout=config.dropout)
-        attention = partial(Attention, heads=config.heads, time=time)
+        res = partial(ResBlock, groups=config.groups, time=time, dropout=config.dropout)
+        attention = partial(Attention, groups=config.groups, heads=config.heads, time=time)
         levels = list(enumerate(self.channels * factor for factor in MULTIPLIERS[config.size]))
 
         def block(inputs: int, outputs: int, level: int) -> Block:
@@ -60,7 +60,7 @@ class UNet(nn.Module):
             if level:
                 up[-1].append(Upsample(width))
         self.output_blocks = nn.ModuleList(up)
-        self.out = nn.Sequential(Norm(width), nn.SiLU(), zeroed(conv(width, 3)))
+        self.out = nn.Sequential(Norm(config.groups, width), nn.SiLU(), zeroed(conv(width, 3)))
 
         [layer for layer in self.modules() if isinstance(layer, Attention)][-1].last = True
         # How many blocks come before the first attention layer, and after the last.
