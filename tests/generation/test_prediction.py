@@ -56,7 +56,7 @@ def test_independent_stages_are_sampled_together(counter, counting, tmp_path):
     path.write_text(json.dumps({"stages": [{"given": g, "sample": s} for g, s in stages]}))
     video = predict(counter, counting(1), Settings(scheme=str(path), observe=1, frames=8))
     assert video[:, 0, 0, 0].tolist() == list(range(8))
-    assert counter.batches == [1, 3, 1]
+    assert counter.batches == [1, 2, 2]
 
 
 def test_a_long_video_holds_little_but_itself(counter, counting):

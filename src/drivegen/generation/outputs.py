@@ -164,11 +164,14 @@ def _is_finished(folder: Path) -> bool:
 
 def _announce(model: VideoModel, observed: Frames, settings: Settings, clips: int) -> None:
     options = sample_options(model, observed, settings)
-    stages = settings.schedule(model, len(observed)).stages
+    schedule = settings.schedule(model, len(observed))
+    stages = schedule.stages
     steps = options.steps or 1
     calls = clips * settings.samples * len(stages) * steps
     if steps <= 4 and calls < 50:  # timing would be a noticeable part of so small a job
         return
-    seconds = calls * seconds_per_call(model, observed, stages, options)
+    typical = stages[len(stages) // 2]
+    given = schedule.adaptation.slots if schedule.adaptation else len(typical.given)
+    seconds = calls * seconds_per_call(model, observed, given, len(typical.sample), options)
     if seconds > LONG:
         say(f"Sampling will take about {timedelta(seconds=round(seconds))} ({calls:,} steps).")

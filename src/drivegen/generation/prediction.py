@@ -1,7 +1,6 @@
 """The paper's Algorithm 1: sample a video stage by stage, each given frames already known."""
 
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from time import perf_counter
@@ -65,7 +64,7 @@ def sample_video(
         batches = ([stage] for stage in adapted)
 
     sampler = model.sampler(observed, options)
-    run: dict[int, Stage] = {}
+    run: list[Stage] = []
     with progress_bar() as bar:
         frames = bar.add_task("Frames", total=settings.frames - len(observed))
         for batch in batches:
@@ -75,33 +74,32 @@ def sample_video(
             ]
             for stage, answer in zip(batch, sampler.sample(tasks), strict=True):
                 video[stage.sample] = to_frames(answer)
-                run[stage.sample[0]] = stage
+                run.append(stage)
                 bar.advance(frames, len(stage.sample))
-    return video, [run[stage.sample[0]] for stage in schedule.stages]
+    return video, run
 
 
 @torch.no_grad()
 def seconds_per_call(
-    model: VideoModel, observed: Frames, stages: list[Stage], options: SampleOptions
+    model: VideoModel, observed: Frames, given: int, sampled: int, options: SampleOptions
 ) -> float:
-    """Time one network call on a typical stage, with blank frames given."""
-    stage, size = stages[len(stages) // 2], model.config.size
-    blank = torch.zeros(len(stage.given), 3, size, size, device=model.device)
+    """Time one network call on this many frames, which follow the observed ones."""
+    first, size = max(len(observed), given), model.config.size
+    blank = torch.zeros(given, 3, size, size, device=model.device)
+    task = Task(blank, range(first - given, first), range(first, first + sampled))
     sampler = model.sampler(observed, replace(options, steps=1))
     for _ in range(2):  # the first call also sets up kernels
         start = perf_counter()
-        to_frames(sampler.sample([Task(blank, stage.given, stage.sample)])[0])
+        to_frames(sampler.sample([task])[0])
     return perf_counter() - start
 
 
 def _independent(stages: list[Stage]) -> Iterator[list[Stage]]:
-    """Batches of stages, each needing only frames from earlier batches."""
-    depth_of: dict[int, int] = {}
-    waves = defaultdict(list)
+    """Runs of stages, in order, in which none is given a frame that another samples."""
+    batch: list[Stage] = []
     for stage in stages:
-        depth = 1 + max((depth_of.get(index, 0) for index in stage.given), default=0)
-        depth_of.update(dict.fromkeys(stage.sample, depth))
-        waves[depth].append(stage)
-    for _, wave in sorted(waves.items()):
-        for start in range(0, len(wave), BATCH):
-            yield wave[start : start + BATCH]
+        if len(batch) == BATCH or any(set(other.sample) & set(stage.given) for other in batch):
+            yield batch
+            batch = []
+        batch.append(stage)
+    yield batch

@@ -15,9 +15,12 @@ from torch import Tensor
 from drivegen.device import best_device
 from drivegen.errors import DrivegenError
 from drivegen.files import atomic, read_json, write_json
+from drivegen.models.fast import FastModel
 from drivegen.models.interface import VideoModel
+from drivegen.models.paper import PaperModel, read_checkpoint
 
 FORMAT = 1
+PRESETS: dict[str, type[VideoModel]] = {kind.preset: kind for kind in (FastModel, PaperModel)}
 STARTER = "starter"
 STARTER_FOLDER = Path(__file__).parent / "fast" / "starter"
 
@@ -36,13 +39,9 @@ class Card:
 
 def new_model(preset: str, **config: Any) -> VideoModel:
     """An untrained model on the CPU, with `config` replacing the preset's defaults."""
-    kind: Any
-    if preset == "fast":
-        from drivegen.models.fast import FastModel as kind
-    elif preset == "paper":
-        from drivegen.models.paper import PaperModel as kind
-    else:
-        raise DrivegenError(f"There is no preset {preset!r}; choose fast or paper.")
+    if preset not in PRESETS:
+        raise DrivegenError(f"There is no preset {preset!r}; choose {' or '.join(PRESETS)}.")
+    kind = PRESETS[preset]
     known = [setting.name for setting in fields(kind.config_type)]
     if unknown := [name for name in config if name not in known]:
         raise DrivegenError(
@@ -82,8 +81,6 @@ def load_model(source: str | Path = STARTER, device: torch.device | None = None)
         card = read_json(path / "config.json", Card, newest_format=FORMAT)
         weights = _read_weights(path / "model.safetensors")
     elif path.is_file() and path.suffix == ".pt":
-        from drivegen.models.paper import read_checkpoint
-
         config, weights = read_checkpoint(path)
         card = Card(preset="paper", config=config)
     else:
