@@ -1,6 +1,7 @@
 import itertools
 import json
 from dataclasses import replace
+from unittest.mock import ANY
 
 import numpy as np
 import pytest
@@ -55,7 +56,8 @@ def test_a_second_run_does_only_what_is_unfinished(counter, clip, tmp_path, lost
     counter.batches.clear()
     assert len(generate(clips, tmp_path, counter, SETTINGS)) == 2
     assert counter.batches == [1]
-    assert contents(tmp_path) == before
+    encoded_again = {tmp_path / "b/sample-0.mp4": ANY}  # x264's bytes vary from run to run
+    assert contents(tmp_path) == before | encoded_again
 
 
 def test_other_results_are_refused_and_kept(counter, clip, tmp_path):
