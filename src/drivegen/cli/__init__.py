@@ -9,6 +9,8 @@ from drivegen.cli.generate import generate
 from drivegen.cli.narrate import narrate
 from drivegen.cli.prepare import prepare
 from drivegen.cli.render import render
+from drivegen.cli.reproduce import reproduce
+from drivegen.cli.run import run
 from drivegen.cli.schedule import schedule
 from drivegen.cli.train import train
 from drivegen.errors import DrivegenError
@@ -20,6 +22,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(run)
 app.command()(render)
 app.command()(prepare)
 app.command()(train)
@@ -27,6 +30,7 @@ app.command()(generate)
 app.command()(evaluate)
 app.command()(narrate)
 app.command()(schedule)
+app.command()(reproduce)
 
 
 @app.callback()

@@ -6,7 +6,20 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from drivegen.cli.options import Cameras
 from drivegen.errors import DrivegenError
+
+Width = Annotated[
+    int | None,
+    Option("--width", "--channels", help="The network's channels.", show_default="the preset's"),
+]
+Depth = Annotated[
+    int | None,
+    Option("--depth", "--res-blocks", help="Its residual blocks.", show_default="the preset's"),
+]
+Checkpointing = Annotated[
+    bool, Option("--checkpointing", help="Recompute activations to save memory (paper preset).")
+]
 
 
 def train(
@@ -18,9 +31,7 @@ def train(
     init: Annotated[
         str | None, Option(help="Start from a model folder, an FDM .pt file or `starter`.")
     ] = None,
-    camera: Annotated[
-        list[str] | None, Option(help="Train on this camera; may be repeated.", show_default="all")
-    ] = None,
+    cameras: Cameras = None,
     steps: Annotated[
         int | None, Option(min=0, help="Steps in all; raise it to go on.", show_default="10000")
     ] = None,
@@ -39,11 +50,9 @@ def train(
         int | None, Option(min=1, help="Samples at once, per process.", show_default="the preset's")
     ] = None,
     accumulate: Annotated[int, Option(min=1, help="Batches to add up for each step.")] = 1,
-    checkpointing: Annotated[
-        bool, Option("--checkpointing", help="Recompute activations to save memory.")
-    ] = False,
-    channels: Annotated[int | None, Option(min=1, help="The network's width.")] = None,
-    res_blocks: Annotated[int | None, Option(min=1, help="Its depth at each level.")] = None,
+    checkpointing: Checkpointing = False,
+    width: Width = None,
+    depth: Depth = None,
     window: Annotated[int | None, Option(min=2, help="The most frames in one task.")] = None,
     config: Annotated[
         list[str] | None,
@@ -51,7 +60,7 @@ def train(
     ] = None,
 ) -> None:
     """Train a model on a prepared dataset. The same command resumes it."""
-    shape = {"channels": channels, "res_blocks": res_blocks, "window": window}
+    shape = {"width": width, "depth": depth, "window": window}
     fields = dict(map(_field, config or ())) | {k: v for k, v in shape.items() if v is not None}
 
     from drivegen import training
@@ -60,7 +69,7 @@ def train(
         preset=preset,
         init=init,
         config=fields,
-        cameras=camera or (),
+        cameras=cameras or (),
         steps=steps,
         minutes=minutes,
         seed=seed,

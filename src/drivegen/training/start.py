@@ -20,6 +20,8 @@ from drivegen.training.settings import Recipe, Settings, fingerprint
 from drivegen.training.trainer import Progress, Trainer
 from drivegen.training.validation import Validation
 
+PAPER_NAMES = {"width": "channels", "depth": "res_blocks"}
+
 
 def train(dataset: Dataset | Path | str, out: Path | str, settings: Settings) -> Progress:
     """Train a model into the folder `out`, or resume the run that it holds."""
@@ -54,15 +56,17 @@ def train(dataset: Dataset | Path | str, out: Path | str, settings: Settings) ->
 
 def starting_model(settings: Settings, size: int, fps: float) -> VideoModel:
     """A new model for frames of this size and rate, or `settings.init` if it suits them."""
-    config = {"size": size, "fps": fps}
-    if fixed := config.keys() & settings.config.keys():
+    if fixed := {"size", "fps"} & settings.config.keys():
         raise DrivegenError(f"A model's {min(fixed)} is its dataset's; set it in `prepare`.")
-    config |= settings.config
-    if settings.init is None:
-        return new_model(settings.preset or "fast", **config)
-    model = load_model(settings.init)
+    model = None if settings.init is None else load_model(settings.init)
+    preset = settings.preset or (model.preset if model else "fast")
+    names = PAPER_NAMES if preset == "paper" else {}
+    config = {names.get(name, name): value for name, value in settings.config.items()}
+    config |= {"size": size, "fps": fps}
+    if model is None:
+        return new_model(preset, **config)
     found = {"preset": model.preset, **asdict(model.config)}
-    for name, value in {"preset": settings.preset or model.preset, **config}.items():
+    for name, value in {"preset": preset, **config}.items():
         if found.get(name) != value:
             remedy = "leave that option out"
             if name in ("size", "fps"):

@@ -1,0 +1,73 @@
+"""The page of the whole paper: what `drivegen reproduce` writes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from markupsafe import Markup
+
+from drivegen.generation import Stage, diagram_svg
+from drivegen.metrics.records import Evaluation
+from drivegen.narration import NOTICE, Example, Narration
+from drivegen.report.evaluation import make_boards
+from drivegen.report.media import Pane, Player, _picture, make_player, make_strip
+from drivegen.report.page import write_page
+from drivegen.report.settings import last_part
+from drivegen.results import Result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Camera:
+    """One camera's model and results, beside the paper's."""
+
+    name: str
+    iterations: int
+    seconds: float  # of training
+    paper_iterations: int
+    paper_hours: float
+    paper_fvd: dict[str, float]  # by scheme
+    samples: dict[str, list[Result]]  # likewise
+    evaluation: Evaluation  # with a run named after each scheme
+
+
+@dataclass(frozen=True)
+class Narrated:
+    vlm: str
+    examples: Sequence[Example]
+    clips: list[tuple[Result, Narration]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reproduction:
+    is_waymo: bool
+    cameras: list[Camera]
+    narrated: Narrated | None
+    departures: dict[str, tuple[str, str]]  # the paper's choice, then ours
+    left_out: dict[str, str]  # what, then why and how to get it
+
+
+def write_reproduction_report(path: Path, reproduction: Reproduction) -> Path:
+    diagrams = {
+        scheme: Markup(diagram_svg([Stage(**stage) for stage in results[0].meta.stages]))
+        for scheme, results in reproduction.cameras[0].samples.items()
+    }
+    return write_page(
+        path,
+        "reproduction.html",
+        **vars(reproduction),
+        diagrams=diagrams,
+        make_boards=make_boards,
+        make_strip=make_strip,
+        schemes_player=_schemes_player,
+        picture_url=_picture,
+        last_part=last_part,
+        notice=NOTICE,
+    )
+
+
+def _schemes_player(camera: Camera) -> Player:
+    """The first test clip's real future, beside what each scheme made of it."""
+    firsts = {scheme: results[0] for scheme, results in camera.samples.items()}
+    first = next(iter(firsts.values()))
+    panes = [Pane(scheme, result.sample()) for scheme, result in firsts.items()]
+    return make_player([Pane("Real future", first.real(), real=True), *panes], first.meta)
