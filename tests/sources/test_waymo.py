@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from drivegen.errors import DrivegenError
-from drivegen.sources import Reading, find_recordings
-from drivegen.sources.public import waymo_v2
+from drivegen.sources.public import waymo, waymo_v2
 from drivegen.sources.public.tfrecord import Message, checksum, records
 from tests.sources.footage import counting, numbers, read
 from tools.waymo_files import NUMBERS, Segment, field, record, write_parquet, write_tfrecord
@@ -89,11 +88,19 @@ def test_pictures_are_kept_when_labels_are_broken_or_absent(tmp_path):
     assert "stats" in clip.notes[0]
 
 
-def test_only_the_wanted_rows_are_kept(tmp_path):
-    path = write_parquet(tmp_path, Segment("s", {"front": counting(40), "side-left": counting(40)}))
-    (recording,) = find_recordings([path], cameras=["front"])
-    jpegs = recording.segment(Reading(start=1, frames=5)).jpegs
-    assert [sum(map(bool, each.values())) for each in jpegs.values()] == [5]
+def test_only_the_wanted_pictures_are_decoded_and_each_once(tmp_path, write, monkeypatch):
+    path = write(tmp_path, Segment("s", {"front": counting(40), "side-left": counting(40)}))
+    load, calls = waymo.load_picture, []
+    monkeypatch.setattr(waymo, "load_picture", lambda *given: calls.append(given) or load(*given))
+    (clip,) = read(path, size=8, cameras=["front"], start=1, frames=5)
+    assert (numbers(clip), len(calls)) == (list(range(10, 15)), 5)
+
+
+def test_a_broken_picture_splits_the_clip(tmp_path, write):
+    pictures = [*counting(3), b"broken" * 100, *counting(2, first=4)]
+    clips = read(write(tmp_path, Segment("s", {"front": pictures})), size=8)
+    assert [numbers(clip) for clip in clips] == [[0, 1, 2], [4, 5]]
+    assert "is not a picture" in clips[0].notes[0]
 
 
 def test_the_real_record(real_record):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import Interpolation, VideoReformatter
 from numpy.typing import NDArray
@@ -57,7 +58,7 @@ class Decoder:
             )
         self.codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # a stream may grow midway
         self.codec.thread_type, self.codec.thread_count = "AUTO", min(threads, 8)
-        self.scaler = VideoReformatter()
+        self.scaler, self.converter = VideoReformatter(), VideoReformatter()
         self.matrix: tuple[int, ...] = ()
         self.notes: list[str] = []
         self.bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
@@ -149,19 +150,20 @@ class Decoder:
             time = time + step if stamp is None else stamp * tick
             yield time, frame
 
+    def _square(self, frame: av.VideoFrame) -> NDArray[np.uint8]:
+        scale = partial(self.scaler.reformat, frame, self.size, self.size, threads=1)
+        if frame.color_trc in (hdr.PQ, hdr.HLG):
+            deep: NDArray[Any] = scale("rgb48le", interpolation=BICUBIC).to_ndarray()
+            return hdr.tone_map(deep, frame.color_trc)
+        if frame.format.name in ("yuv420p", "yuvj420p"):  # nearly all video; faster in two steps
+            planar = scale("yuv444p", interpolation=BICUBIC, dst_color_range=frame.color_range)
+            square = self.converter.reformat(planar, format="rgb24", threads=1)
+        else:
+            square = scale("rgb24", interpolation=BICUBIC)
+        return np.asarray(square.to_ndarray(), np.uint8)
+
     def _picture(self, frame: av.VideoFrame) -> Picture:
-        is_hdr = frame.color_trc in (hdr.PQ, hdr.HLG)
-        square = self.scaler.reformat(
-            frame,
-            self.size,
-            self.size,
-            "rgb48le" if is_hdr else "rgb24",
-            interpolation=BICUBIC,
-            threads=1,
-        )
-        pixels: NDArray[Any] = square.to_ndarray()
-        if is_hdr:
-            pixels = hdr.tone_map(pixels, frame.color_trc)
+        pixels = self._square(frame)
         aspect = frame.width / frame.height * float(self.stream.sample_aspect_ratio or 1)
         # The display matrix turns and mirrors: (x, y) is shown at (ax + cy, bx + dy).
         self.matrix = self.matrix or _display_matrix(frame)

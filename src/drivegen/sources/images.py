@@ -37,6 +37,7 @@ def load_picture(file: Path | bytes, size: int, name: str = "") -> Picture:
             width, height = image.size
             if width * height > MAX_PIXELS:
                 raise ValueError(f"it is {width}×{height}, and the limit is 8192×8192")
+            image.decodermaxblock = 2**22  # libjpeg is slower when fed in small pieces
             # A JPEG decodes at down to an eighth of its size for a fraction of the work.
             reduced = image.draft("RGB", (size, size))
             square = _rgb(image).resize(

@@ -4,13 +4,14 @@ import hashlib
 import math
 import os
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, islice
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,9 @@ from drivegen.errors import DrivegenError
 from drivegen.frames import Frames
 from drivegen.sources.clip import Clip
 from drivegen.sources.timeline import LONGEST_STEP, Tick, in_order, resample
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 ASSUMED_FPS = 10.0
 MAX_SIZE = 2048
@@ -98,6 +102,18 @@ def inside(folder: Path, relative: str) -> Path:
             f"A table in {folder} names {relative!r}, which is outside that folder."
         )
     return folder.joinpath(*written.parts)
+
+
+def threaded(job: Callable[[T], U], items: Iterator[T], threads: int) -> Iterator[U]:
+    """`map` over several threads, drawing only a few items ahead."""
+    if threads == 1:
+        yield from map(job, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        ahead = deque(pool.submit(job, item) for item in islice(items, 4 * threads))
+        while ahead:
+            ahead.extend(pool.submit(job, item) for item in islice(items, 1))
+            yield ahead.popleft().result()
 
 
 def in_memory(name: str, pictures: Iterator[NDArray[np.uint8]]) -> Frames:
@@ -207,17 +223,14 @@ def _decode(ticks: Iterator[Tick[Load]], threads: int, notes: list[str]) -> Iter
 
     groups = (list(same) for _, same in groupby(ticks, lambda tick: tick.item))
     broken = repeats = 0
-    with ThreadPoolExecutor(threads) as pool:
-        batches = iter(lambda: list(islice(groups, 16 * threads)), [])
-        pooled = chain.from_iterable(pool.map(attempt, batch) for batch in batches)
-        for same, picture in pooled if threads > 1 else map(attempt, groups):
-            if isinstance(picture, DrivegenError):
-                broken += 1
-                notes += [str(picture)] if broken <= 3 else []
-                continue
-            repeats += len(same) - 1
-            for tick in same:
-                yield Tick(tick.run + broken, tick.time, picture)
+    for same, picture in threaded(attempt, groups, threads):
+        if isinstance(picture, DrivegenError):
+            broken += 1
+            notes += [str(picture)] if broken <= 3 else []
+            continue
+        repeats += len(same) - 1
+        for tick in same:
+            yield Tick(tick.run + broken, tick.time, picture)
     if broken > 3:
         notes.append(f"{broken - 3} more pictures are broken.")
     if repeats:

@@ -10,7 +10,7 @@ import numpy as np
 
 from drivegen.sources.clip import Clip
 from drivegen.sources.images import load_picture
-from drivegen.sources.recording import Reading, Recording, Track
+from drivegen.sources.recording import Load, Reading, Recording, Track
 
 CAMERAS = {1: "front", 2: "front-left", 3: "front-right", 4: "side-left", 5: "side-right"}
 MAX_BYTES = 2**32  # in a file; a segment has under 1.2 GB
@@ -22,13 +22,13 @@ TURN = 30  # degrees
 class Segment:
     """A file's content, keyed by timestamp in microseconds."""
 
-    jpegs: dict[str, dict[int, bytes]]  # by camera; empty bytes where a picture is not needed
+    pictures: dict[str, dict[int, Load]]  # by camera
     stats: dict[int, dict[str, str]] = field(default_factory=dict)
     poses: dict[int, Sequence[float]] = field(default_factory=dict)  # row-major 4×4
     notes: list[str] = field(default_factory=list)
 
     def labels(self, clip: Clip) -> dict[str, str]:
-        begin = min(self.jpegs[clip.camera]) + (clip.start - 0.05) * 1e6
+        begin = min(self.pictures[clip.camera]) + (clip.start - 0.05) * 1e6
         end = begin + len(clip.frames) / clip.fps * 1e6
         stats = [row for time, row in self.stats.items() if begin <= time < end]
         labels = {}
@@ -63,15 +63,14 @@ class Waymo(Recording):
     rig: bool = True
 
     @abstractmethod
-    def segment(self, reading: Reading) -> Segment:
+    def segment(self, reading: Reading, threads: int) -> Segment:
         """Every chosen camera, from one pass over the file."""
 
     def tracks(self, reading: Reading, threads: int) -> Iterator[Track]:
-        segment = self.segment(reading)
-        for camera, jpegs in segment.jpegs.items():
-            shots = [
-                (time / 1e6, partial(load_picture, jpeg, reading.size, f"{self.path} at {time} µs"))
-                for time, jpeg in jpegs.items()
-            ]
-            track = Track.timed(camera, shots)
+        segment = self.segment(reading, threads)
+        for camera, pictures in segment.pictures.items():
+            track = Track.timed(camera, [(time / 1e6, load) for time, load in pictures.items()])
             yield replace(track, notes=list(segment.notes), labels=segment.labels)
+
+    def picture(self, jpeg: bytes, time: int, size: int) -> Load:
+        return partial(load_picture, jpeg, size, f"The picture at {time} in {self.path}")

@@ -24,7 +24,7 @@ def recording(path: Path) -> Recording:
 
 @dataclass(frozen=True, kw_only=True)
 class WaymoRecords(Waymo):
-    def segment(self, reading: Reading) -> Segment:
+    def segment(self, reading: Reading, threads: int) -> Segment:
         if self.path.stat().st_size > MAX_BYTES:
             raise DrivegenError(f"{self.path} is over the limit of 4 GiB for one segment.")
         segment = Segment({camera: {} for camera in self.cameras})
@@ -34,7 +34,7 @@ class WaymoRecords(Waymo):
             with self.path.open("rb") as file:
                 begin = previous = 0.0
                 for record in records(file):
-                    time = self._add(Message(record), segment)
+                    time = self._add(Message(record), segment, reading.size)
                     if not previous:
                         begin = time + reading.start * 1e6
                     elif not 0 < time - previous <= SHORTEST_GAP * 1e6:
@@ -48,7 +48,7 @@ class WaymoRecords(Waymo):
             ) from error
         return segment
 
-    def _add(self, frame: Message, segment: Segment) -> int:
+    def _add(self, frame: Message, segment: Segment, size: int) -> int:
         time = frame.number(FRAME_TIME)
         if not time:
             raise DrivegenError(
@@ -57,8 +57,8 @@ class WaymoRecords(Waymo):
             )
         for image in frame.messages(FRAME_IMAGES):
             camera = CAMERAS.get(image.number(IMAGE_CAMERA))
-            if camera in segment.jpegs:
-                segment.jpegs[camera][time] = image.data(IMAGE_JPEG)
+            if camera in segment.pictures:
+                segment.pictures[camera][time] = self.picture(image.data(IMAGE_JPEG), time, size)
         stats = frame.message(FRAME_CONTEXT).message(CONTEXT_STATS)
         segment.stats[time] = {key: stats.text(field) for key, field in STATS.items()}
         pose = frame.message(FRAME_POSE).data(TRANSFORM_VALUES)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from drivegen.errors import DrivegenError
 from drivegen.sources.naming import camera_name
 from drivegen.sources.public.waymo import CAMERAS, MAX_BYTES, Segment, Waymo
-from drivegen.sources.recording import Reading
+from drivegen.sources.recording import Load, Reading, threaded
 from drivegen.sources.timeline import in_order, resample
 
 SEGMENT, TIME, CAMERA = "key.segment_context_name", "key.frame_timestamp_micros", "key.camera_name"
@@ -37,7 +37,7 @@ def _has_pictures(path: Path) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class WaymoParquet(Waymo):
-    def segment(self, reading: Reading) -> Segment:
+    def segment(self, reading: Reading, threads: int) -> Segment:
         with _open(self.path, [SEGMENT, TIME, CAMERA, IMAGE]) as file:
             keys = _rows(file, [SEGMENT, TIME, CAMERA])
             if len({name for name, _, _ in keys}) > 1:
@@ -47,10 +47,21 @@ class WaymoParquet(Waymo):
                 rows[CAMERAS.get(camera) or camera_name(str(camera))][int(time)] = row
             chosen = {camera: rows[camera] for camera in self.cameras if camera in rows}
             wanted = {row for times in chosen.values() for row in _needed(times, reading)}
-            jpegs = dict(_pictures(file, wanted))
+
+            def shrink(row: int, jpeg: bytes) -> tuple[int, Load]:
+                """Decode at once where that takes less memory. A fault is met again in its turn."""
+                load = self.picture(jpeg, keys[row][1], reading.size)
+                if len(jpeg) > 3 * reading.size**2:
+                    with suppress(DrivegenError):
+                        picture = load()
+                        return row, lambda: picture
+                return row, load
+
+            loads = dict(threaded(lambda pair: shrink(*pair), _jpegs(file, wanted), threads))
+        unread = self.picture(b"", 0, reading.size)  # such rows lend only their times
         segment = Segment(
             {
-                camera: {time: jpegs.get(row, b"") for time, row in times.items()}
+                camera: {time: loads.get(row, unread) for time, row in times.items()}
                 for camera, times in chosen.items()
             }
         )
@@ -106,7 +117,7 @@ def _needed(rows: dict[int, int], reading: Reading) -> set[int]:
     return {tick.item for tick in resample(timed, step, reading.fps, reading.start, reading.frames)}
 
 
-def _pictures(file: pq.ParquetFile, wanted: set[int]) -> Iterator[tuple[int, bytes]]:
+def _jpegs(file: pq.ParquetFile, wanted: set[int]) -> Iterator[tuple[int, bytes]]:
     """Stream the `wanted` rows, reading no row group further than its last one."""
     first = 0
     for group in range(file.num_row_groups):
