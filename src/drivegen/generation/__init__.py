@@ -1,5 +1,6 @@
 """Sampling schemes and the paper's Algorithm 1, for any model."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from drivegen.generation.controls import Plan, make_plan
@@ -13,6 +14,7 @@ __all__ = [
     "Schedule",
     "Settings",
     "Stage",
+    "Stream",
     "diagram_svg",
     "generate",
     "make_plan",
@@ -24,12 +26,12 @@ __all__ = [
 if TYPE_CHECKING:
     from drivegen.generation.outputs import generate
     from drivegen.generation.prediction import predict
+    from drivegen.generation.stream import Stream
 else:
 
     def __getattr__(name: str) -> Any:
         """Import torch only for the names that need it, so that schedules stay quick."""
-        if name not in ("generate", "predict"):
+        module = {"generate": "outputs", "predict": "prediction", "Stream": "stream"}.get(name)
+        if module is None:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from drivegen.generation import outputs, prediction
-
-        return outputs.generate if name == "generate" else prediction.predict
+        return getattr(import_module(f"{__name__}.{module}"), name)

@@ -1,0 +1,88 @@
+"""The denoiser D(noisy; σ, draft, guide), where noisy = frame + σ·noise.
+
+The network does not paint the frame. It says, pixel by pixel, how to mend the draft and how far
+to trust the noisy frame, so an untrained model already follows the motion.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from drivegen.device import autocast
+from drivegen.models.fast.forecast import Guide, Picture
+from drivegen.models.fast.network import UNet
+from drivegen.models.fast.scene import blur
+
+SIGMA_MAX = 40.0  # nothing of the frame is left
+SIGMA_DRAFT = 0.15  # how far a frame typically lies from its draft
+INPUTS, MENDS = 14, 4  # the planes that the network reads end with the first two mends
+
+
+@dataclass(frozen=True)
+class Condition:
+    """What the denoiser is told of a batch of frames. Each is `(B, C, H, W)`."""
+
+    draft: Tensor  # the given frames moved to this frame's time, with their share of scenery
+    activity: Tensor  # 0 where nothing moves, so that a stopped scene stays as it is
+    mends: Tensor  # (B, MENDS, 3, H, W): changes to the draft that the network may add or remove
+    inputs: Tensor  # for the network
+
+    @classmethod
+    def of(
+        cls, carried: Sequence[Picture], guides: Sequence[Guide], device: torch.device
+    ) -> "Condition":
+        planes = np.stack([_planes(*pair) for pair in zip(carried, guides, strict=True)])
+        stack = torch.from_numpy(planes).to(device)
+        mends = stack[:, -3 * MENDS :].unflatten(1, (MENDS, 3))
+        return cls(stack[:, :3], stack[:, 3:4], mends, stack[:, :INPUTS])
+
+
+def _planes(carried: Picture, guide: Guide) -> NDArray[np.float32]:
+    old, scenery = (picture.astype(np.float32) / 127.5 - 1 for picture in (carried, guide.scenery))
+    borrowed = guide.borrow[..., None] * (scenery - old)
+    draft, flow = old + borrowed, guide.flow * (128 / len(old))
+    activity = np.tanh(1.5 * blur(cv2.magnitude(flow[..., 0], flow[..., 1]), 2) + 4 * guide.borrow)
+    soft = blur(draft, 0.8)
+    facts = [draft, activity, 2 * guide.borrow, np.arcsinh(flow) / 2, np.tanh(guide.wear)]
+    mends = [
+        2 * borrowed,
+        2 * (draft - soft),
+        draft - cv2.blur(draft, (3, 1)),  # sharpens upright edges alone
+        soft - blur(draft, 2.5),
+    ]
+    return np.concatenate([np.atleast_3d(plane).transpose(2, 0, 1) for plane in facts + mends])
+
+
+class Denoiser(nn.Module):
+    def __init__(self, widths: Sequence[int], depth: int) -> None:
+        super().__init__()
+        self.unet = UNet(INPUTS + 3, MENDS + 4, widths, depth)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, noisy: Tensor, sigma: Tensor, condition: Condition) -> Tensor:
+        """The clean frames `(B, 3, H, W)`, from noisy ones at the levels `sigma`, `(B,)`."""
+        draft, activity = condition.draft, condition.activity
+        scale = (sigma**2 + SIGMA_DRAFT**2).rsqrt()
+        surprise = (noisy - draft) * scale[:, None, None, None]  # of unit variance
+        signal = SIGMA_DRAFT * scale
+        inputs = torch.cat([condition.inputs, 0.2 * surprise], 1)
+        with autocast(noisy.device):
+            inputs = inputs.contiguous(memory_format=torch.channels_last)
+            outputs = self.unet(inputs, torch.stack([signal, signal.sqrt()], 1))
+        amounts, paint, doubt = outputs.float().contiguous().tanh().split([MENDS, 3, 1], 1)
+
+        mended = (amounts[:, :, None] * condition.mends).sum(1)
+        mean = draft + activity * (0.5 * mended + 0.15 * paint)
+        # The posterior mean, were the frame Gaussian about `mean` with this variance.
+        variance = activity * SIGMA_DRAFT**2 * (3 * doubt).exp()
+        return torch.lerp(mean, noisy, variance / (variance + sigma[:, None, None, None] ** 2))
+
+
+def noise_levels(steps: int) -> list[float]:
+    """The first step starts from pure noise; each later one adds less and denoises again."""
+    return [SIGMA_MAX, *np.geomspace(0.4, 0.05, steps)[1:].tolist()]
