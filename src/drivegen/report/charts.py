@@ -48,7 +48,7 @@ def make_chart(title: str, hint: str, series: Sequence[Series]) -> Chart:
     """A chart whose x axis starts at 0 and whose y axis ends on round numbers."""
     end = max(max(line.x) for line in series) or 1.0
     low, high = min(min(line.y) for line in series), max(max(line.y) for line in series)
-    step = _round_step(high - low or abs(high) or 1.0)
+    step = _round_step(max(high - low, abs(high) / 100, 0.001))  # a flat line still needs a range
     bottom = math.floor(low / step) * step
     top = max(math.ceil(high / step) * step, bottom + step)
     return Chart(title, hint, series, Axis(0, end, _round_step(end)), Axis(bottom, top, step))

@@ -71,6 +71,11 @@ def write_run_report(path: Path, run: Run) -> Path:
     )
 
 
+def is_run_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="drivegen run">' in file.read(1024)
+
+
 def _charts(scores: ClipScores, fps: float) -> list[Chart]:
     ours, frozen = scores.prediction, scores.frozen
     seconds = [(index + 1) / fps for index in range(len(ours.psnr))]
