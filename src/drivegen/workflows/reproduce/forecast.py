@@ -19,10 +19,9 @@ COPIES = 1 + 2 * 4  # of the weights: the model, and two checkpoints with their 
 def forecast(plan: Plan) -> str:
     """The stages with their time and disk, from timing one network call."""
     model, sampling, cameras = plan.model.to(best_device()).eval(), plan.sampling, paper.CAMERAS
-    size = plan.settings.size
-    observed = render_drive(frames=min(max(sampling.observe, 1), 10), size=size).clip.frames
-    stages = sampling.schedule(model, len(observed)).stages
-    call = seconds_per_call(model, observed, stages, sample_options(model, observed, sampling))
+    size, half = plan.settings.size, model.config.window // 2
+    observed = render_drive(frames=half, size=size).clip.frames
+    call = seconds_per_call(model, observed, half, half, sample_options(model, observed, sampling))
 
     tests = len(cameras) * plan.test_videos
     schedules = [
