@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from drivegen.models.fast.scene import Scene, blur
+from drivegen.models.fast.scene import Map, Scene, blur
 from drivegen.models.interface import Control
 from drivegen.motion import Flow, warp
 
@@ -13,6 +13,7 @@ FULL_LOCK = 0.2  # frame widths a second that the far scene crosses at steer = 1
 EASE = 0.35  # seconds; a control is within 6% of its setting after one second
 TURN_MEMORY, TURN_SPREAD = 2.0, 0.025  # seconds, and frame widths a second, left to itself
 SPEED_MEMORY, SPEED_SPREAD = 5.0, 0.2  # seconds, and share of the observed speed
+FORESEEN = 1.0  # seconds over which chance takes over from the observed motion
 HANDOVER = 1.5  # seconds over which the things last seen give way to scenery in general
 
 
@@ -22,6 +23,9 @@ class Course:
     def __init__(self, scene: Scene, fps: float, rng: np.random.Generator) -> None:
         self.scene, self.fps, self.rng = scene, fps, rng
         self.travel = scene.recent
+        seen = np.maximum(_length(scene.recent), _length(scene.steady))
+        self.fastest = 2 * np.maximum(seen, blur(seen, 6))  # growth feeds on itself if unbounded
+        self.steps = 0
         self.turn = self.chosen_turn = scene.turn  # pixels a step
         self.speed, self.chosen_speed = 1.0, 0.0  # a multiple; and the model's choice, as its log
         self.sway = np.zeros(2)  # the camera's offset on its springs, in pixels
@@ -29,7 +33,8 @@ class Course:
     def step(self, control: Control) -> Flow:
         scene, pixels = self.scene, len(self.travel) / self.fps
         # Drawn whatever the control, so that one seed's futures differ by their controls alone.
-        noise = self.rng.normal(size=4) * scene.moving
+        self.steps += 1
+        noise = self.rng.normal(size=4) * scene.moving * min(self.steps / (FORESEEN * self.fps), 1)
         self.chosen_turn = self._wander(
             self.chosen_turn, TURN_MEMORY, TURN_SPREAD * pixels * noise[0]
         )
@@ -46,11 +51,12 @@ class Course:
         jolt = -0.4 * self.sway + noise[2:] * (0.4, 0.8) * scene.shake * rolling
         self.sway += jolt
 
-        rotation = (jolt + (self.turn, 0)).astype(np.float32)
-        flow = self.travel * self.speed + rotation * scene.mobile[..., None]
+        rotation = (jolt + np.array([self.turn, 0])).astype(np.float32)
+        flow = (self.travel * self.speed + rotation) * scene.mobile[..., None]
         # Things carry their motion with them, and move faster as they come nearer.
         growth = np.clip(-blur(strain(flow).sum(-1) / 2, 3), 0, 0.3)[..., None]
         carried = blur(warp(self.travel, flow, cv2.INTER_LINEAR), 1) * (1 + growth)
+        carried *= np.minimum(self.fastest / (_length(carried) + 1e-6), 1)[..., None]
         self.travel = carried + self._share(HANDOVER) * (scene.steady - carried)
         return flow
 
@@ -62,6 +68,10 @@ class Course:
         """One step of an Ornstein–Uhlenbeck process whose deviation is that of `kick`."""
         kept = 1 - self._share(seconds)
         return kept * value + math.sqrt(1 - kept**2) * float(kick)
+
+
+def _length(flow: Flow) -> Map:
+    return np.hypot(flow[..., 0], flow[..., 1])
 
 
 def strain(flow: Flow) -> Flow:

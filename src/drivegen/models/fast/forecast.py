@@ -22,6 +22,7 @@ Picture = NDArray[np.uint8]  # (H, W, 3)
 
 WEDGES = 12  # directions around the vanishing point; one wedge spans three of them
 WORN_OUT = 0.7  # magnified twice over
+HEAD_START = 0.3  # what was really in view is kept for this much longer
 PATCH_AT = 0.03  # the share of the frame, worn out within one wedge, that calls for a patch
 FADE_WEAR, FADE_STEPS = 0.4, 8  # a patch fades in over this much wear, or this many steps
 MOST_BORROWED = 0.6  # of a pixel in one step
@@ -54,6 +55,7 @@ class Forecast:
         self.course, self.stills, self.road = Course(scene, fps, motion), stills, scene.road
         self.scenery = stills[-1]
         self.wear, self.unfaded = np.zeros((2, size, size), np.float32)
+        self.wear -= HEAD_START
         x, y = np.moveaxis(pixel_grid(size, size) * 2 / size - 1 - scene.focus, -1, 0)
         bearings = np.arange(WEDGES)[:, None, None] * 2 * np.pi / WEDGES
         closeness = (x * np.cos(bearings) + y * np.sin(bearings) + 0.05) / (np.hypot(x, y) + 0.01)

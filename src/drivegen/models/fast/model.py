@@ -32,7 +32,7 @@ class FastModel(VideoModel):
     learning_rate = 6e-4
     batch_size = 8
     ema_decay = 0.998
-    cooldown = 0.3
+    cooldown = 0.5
     max_grad_norm = 5.0
 
     def __init__(self, config: FastConfig) -> None:

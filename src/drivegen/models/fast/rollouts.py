@@ -14,7 +14,7 @@ from drivegen.models.interface import Control
 from drivegen.motion import optical_flow
 
 OBSERVED = 40
-LIVES = (8, 100)  # the shortest and longest rollout, in frames
+LIVES = (8, 136)  # the shortest and longest rollout, in frames
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ class Scene:
 
     recent: Flow  # how each thing in the last frame moves
     steady: Flow  # how scenery at each place in the frame usually moves: road, verge, sky
-    mobile: Map  # 0 on the bonnet, which stays put when the camera turns; 1 elsewhere
+    mobile: Map  # 0 on the bonnet, which never moves; 1 elsewhere
     road: Map  # 1 where the flow is that of flat ground
     focus: tuple[float, float] = (0.0, 0.0)  # where the road leads, from -1 to 1 across the frame
     turn: float = 0.0  # pixels a step
