@@ -80,11 +80,14 @@ def run(
     size, fps = loaded.config.size, loaded.config.fps
     reading = Reading(size=size, fps=fps, start=start, frames=frames, source_fps=source_fps)
     clip = _first_clip(recordings, reading) if source else _built_in(camera, reading)
-    vlm = (vlm or DEFAULT_VLM) if narrate else None
-    _summarise(workflow.run(clip, out, loaded, settings, vlm=vlm, what_if=what_if))
+    narrator = (vlm or DEFAULT_VLM) if narrate else None
+    finished = workflow.run(clip, out, loaded, settings, vlm=narrator, what_if=what_if)
+    _summarise(finished)
     say(f"Report: {out / workflow.REPORT}")
     if show and console.is_terminal:
         webbrowser.open((out / workflow.REPORT).resolve().as_uri())
+    if vlm and finished.future.narration is None:
+        raise typer.Exit(1)  # a VLM that was asked for by name is not optional
 
 
 def _first_clip(recordings: "list[Recording]", reading: "Reading") -> "Clip":

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from drivegen import generation, metrics, narration
-from drivegen.errors import DrivegenError, UnavailableError
+from drivegen.errors import DrivegenError
 from drivegen.frames import Frames
 from drivegen.generation import Settings, make_plan
 from drivegen.generation.prediction import sample_options
@@ -92,8 +92,8 @@ def _narrate(results: list[Result], vlm: str | None) -> tuple[list[Future], dict
     say(f"Narrating with {vlm}")
     try:
         narrator = narration.load_narrator(vlm)
-    except UnavailableError as error:
+    except DrivegenError as error:
         return silent, {"Narration": str(error)}
     narrations = narrator.narrate(map(narration.predicted_clip, results))
-    no_advice = {"Advice": each.no_advice for each in narrations if each.no_advice}
-    return list(map(Future, results, narrations)), no_advice
+    failure = next((each.no_advice for each in narrations if each.no_advice), None)
+    return list(map(Future, results, narrations)), {"Advice": failure} if failure else {}
