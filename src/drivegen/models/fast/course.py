@@ -1,6 +1,7 @@
 """The motion of one future: the car's speed, turn and shake, and the flow that follows."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -23,7 +24,7 @@ class Course:
     def __init__(self, scene: Scene, fps: float, rng: np.random.Generator) -> None:
         self.scene, self.fps, self.rng = scene, fps, rng
         self.travel = scene.recent
-        seen = np.maximum(_length(scene.recent), _length(scene.steady))
+        seen = np.maximum(length(scene.recent), length(scene.steady))
         self.fastest = 2 * np.maximum(seen, blur(seen, 6))  # growth feeds on itself if unbounded
         self.steps = 0
         self.turn = self.chosen_turn = scene.turn  # pixels a step
@@ -51,12 +52,13 @@ class Course:
         jolt = -0.4 * self.sway + noise[2:] * (0.4, 0.8) * scene.shake * rolling
         self.sway += jolt
 
-        rotation = (jolt + np.array([self.turn, 0])).astype(np.float32)
-        flow = (self.travel * self.speed + rotation) * scene.mobile[..., None]
+        shift = (float(jolt[0] + self.turn), float(jolt[1]), 0.0, 0.0)
+        flow = scale(cv2.add(self.travel * self.speed, np.array(shift)), scene.mobile)
         # Things carry their motion with them, and move faster as they come nearer.
-        growth = np.clip(-blur(strain(flow).sum(-1) / 2, 3), 0, 0.3)[..., None]
-        carried = blur(warp(self.travel, flow, cv2.INTER_LINEAR), 1) * (1 + growth)
-        carried *= np.minimum(self.fastest / (_length(carried) + 1e-6), 1)[..., None]
+        across, down = strain(flow)
+        growth = 1 + np.clip(-blur((across + down) / 2, 3), 0, 0.3)
+        carried = blur(warp(self.travel, flow, cv2.INTER_LINEAR), 1)
+        carried = scale(carried, np.minimum(growth, self.fastest / (length(carried) + 1e-6)))
         self.travel = carried + self._share(HANDOVER) * (scene.steady - carried)
         return flow
 
@@ -70,10 +72,15 @@ class Course:
         return kept * value + math.sqrt(1 - kept**2) * float(kick)
 
 
-def _length(flow: Flow) -> Map:
-    return np.hypot(flow[..., 0], flow[..., 1])
+def length(flow: Flow) -> Map:
+    return np.sqrt(flow[..., 0] ** 2 + flow[..., 1] ** 2)
 
 
-def strain(flow: Flow) -> Flow:
+def scale(planes: Any, by: Map) -> Flow:
+    """Multiply each pixel's channels. numpy broadcasts slowly along so short an axis."""
+    return planes * cv2.merge([by] * planes.shape[2])
+
+
+def strain(flow: Flow) -> tuple[Map, Map]:
     """∂x/∂x and ∂y/∂y of a flow. Negative where the picture is being magnified."""
-    return np.dstack([np.gradient(flow[..., 0], axis=1), np.gradient(flow[..., 1], axis=0)])
+    return np.gradient(flow[..., 0], axis=1), np.gradient(flow[..., 1], axis=0)

@@ -6,14 +6,15 @@ to trust the noisy frame, so an untrained model already follows the motion.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from drivegen.device import autocast
+from drivegen.device import autocast, fast_dtype
+from drivegen.models.fast.course import length, scale
 from drivegen.models.fast.forecast import Guide, Picture
 from drivegen.models.fast.network import UNet
 from drivegen.models.fast.scene import blur
@@ -36,17 +37,17 @@ class Condition:
     def of(
         cls, carried: Sequence[Picture], guides: Sequence[Guide], device: torch.device
     ) -> "Condition":
-        planes = np.stack([_planes(*pair) for pair in zip(carried, guides, strict=True)])
-        stack = torch.from_numpy(planes).to(device)
+        planes = [plane for pair in zip(carried, guides, strict=True) for plane in _planes(*pair)]
+        stack = torch.from_numpy(np.stack(planes)).unflatten(0, (len(guides), -1)).to(device)
         mends = stack[:, -3 * MENDS :].unflatten(1, (MENDS, 3))
         return cls(stack[:, :3], stack[:, 3:4], mends, stack[:, :INPUTS])
 
 
-def _planes(carried: Picture, guide: Guide) -> NDArray[np.float32]:
+def _planes(carried: Picture, guide: Guide) -> list[Any]:
     old, scenery = (picture.astype(np.float32) / 127.5 - 1 for picture in (carried, guide.scenery))
-    borrowed = guide.borrow[..., None] * (scenery - old)
+    borrowed = scale(scenery - old, guide.borrow)
     draft, flow = old + borrowed, guide.flow * (128 / len(old))
-    activity = np.tanh(1.5 * blur(cv2.magnitude(flow[..., 0], flow[..., 1]), 2) + 4 * guide.borrow)
+    activity = np.tanh(1.5 * blur(length(flow), 2) + 4 * guide.borrow)
     soft = blur(draft, 0.8)
     facts = [draft, activity, 2 * guide.borrow, np.arcsinh(flow) / 2, np.tanh(guide.wear)]
     mends = [
@@ -55,7 +56,7 @@ def _planes(carried: Picture, guide: Guide) -> NDArray[np.float32]:
         draft - cv2.blur(draft, (3, 1)),  # sharpens upright edges alone
         soft - blur(draft, 2.5),
     ]
-    return np.concatenate([np.atleast_3d(plane).transpose(2, 0, 1) for plane in facts + mends])
+    return [plane for planes in facts + mends for plane in cv2.split(planes)]
 
 
 class Denoiser(nn.Module):
@@ -67,14 +68,14 @@ class Denoiser(nn.Module):
     def forward(self, noisy: Tensor, sigma: Tensor, condition: Condition) -> Tensor:
         """The clean frames `(B, 3, H, W)`, from noisy ones at the levels `sigma`, `(B,)`."""
         draft, activity = condition.draft, condition.activity
-        scale = (sigma**2 + SIGMA_DRAFT**2).rsqrt()
-        surprise = (noisy - draft) * scale[:, None, None, None]  # of unit variance
-        signal = SIGMA_DRAFT * scale
+        c_in = (sigma**2 + SIGMA_DRAFT**2).rsqrt()
+        surprise = (noisy - draft) * c_in[:, None, None, None]  # of unit variance
+        signal = SIGMA_DRAFT * c_in
         inputs = torch.cat([condition.inputs, 0.2 * surprise], 1)
         with autocast(noisy.device):
-            inputs = inputs.contiguous(memory_format=torch.channels_last)
+            inputs = inputs.to(fast_dtype(noisy.device), memory_format=torch.channels_last)
             outputs = self.unet(inputs, torch.stack([signal, signal.sqrt()], 1))
-        amounts, paint, doubt = outputs.float().contiguous().tanh().split([MENDS, 3, 1], 1)
+        amounts, paint, doubt = outputs.tanh().split([MENDS, 3, 1], 1)
 
         mended = (amounts[:, :, None] * condition.mends).sum(1)
         mean = draft + activity * (0.5 * mended + 0.15 * paint)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivegen.frames import Frames
-from drivegen.models.fast.course import Course, strain
+from drivegen.models.fast.course import Course, length, strain
 from drivegen.models.fast.scene import Map, Scene, blur
 from drivegen.models.interface import Control
 from drivegen.motion import Flow, pixel_grid, warp
@@ -76,7 +76,7 @@ class Forecast:
 
     def _patch(self) -> None:
         """Give fresh scenery to the most worn wedge, if enough of it is worn out."""
-        spent = np.tensordot(self.wedges, self.wear > WORN_OUT, 2) / self.wear.size
+        spent = np.einsum("whx,hx", self.wedges, np.float32(self.wear > WORN_OUT)) / self.wear.size
         spent *= self.rng.uniform(0.5, 1.5, WEDGES)
         candidates = self.rng.integers(len(self.stills), size=CANDIDATES)
         if spent.max() < PATCH_AT:
@@ -95,11 +95,11 @@ class Forecast:
 
 def _damage(flow: Flow) -> Map:
     """The wear of one step: stretching, resampling, and pixels that come from outside the frame."""
-    size, stretch = len(flow), np.abs(strain(flow))
-    resampling = 0.012 * np.minimum(cv2.magnitude(flow[..., 0], flow[..., 1]) * 128 / size, 2)
+    size, (across, down) = len(flow), strain(flow)
+    resampling = 0.012 * np.minimum(length(flow) * 128 / size, 2)
     outside = np.abs(pixel_grid(size, size) + flow - (size - 1) / 2) - size / 2
     entering = np.clip(np.maximum(outside[..., 0], outside[..., 1]) + 0.5, 0, 1)
-    return blur((stretch[..., 0] + stretch[..., 1]) / 2 + resampling + 0.7 * entering, 2)
+    return blur((abs(across) + abs(down)) / 2 + resampling + 0.7 * entering, 2)
 
 
 def _lane_marks(picture: Picture) -> Map:

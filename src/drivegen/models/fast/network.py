@@ -48,4 +48,4 @@ class UNet(nn.Module):
         for up, block in zip(reversed(self.up), reversed(self.decode), strict=True):
             x = block(F.interpolate(up(x), scale_factor=2.0) + skips.pop(), level)
         # Smooth upsampling: any fixed pattern in the output would build up from frame to frame.
-        return F.interpolate(self.head(x), scale_factor=PATCH, mode="bilinear")
+        return F.interpolate(self.head(x).float().contiguous(), scale_factor=PATCH, mode="bilinear")

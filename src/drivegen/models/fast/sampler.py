@@ -1,5 +1,6 @@
 """Sampling: draft each frame from the given frames around it, then denoise."""
 
+import copy
 from bisect import bisect_right
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drivegen.device import fast_dtype
 from drivegen.errors import DrivegenError
 from drivegen.frames import Frames
 from drivegen.models.fast.denoiser import Condition, Denoiser, noise_levels
@@ -27,8 +29,11 @@ class FastSampler:
     def __init__(
         self, denoiser: Denoiser, observed: Frames, fps: float, options: SampleOptions
     ) -> None:
-        self.denoiser, self.fps, self.options = denoiser, fps, options
         self.device = next(denoiser.parameters()).device
+        self.denoiser = copy.deepcopy(denoiser).to(
+            fast_dtype(self.device)
+        )  # cast once, not per call
+        self.fps, self.options = fps, options
         self.observed, self.stills = len(observed), np.array(observed[-REMEMBERED:])
         self.scene = survey(self.stills)
         self._rewind()
