@@ -36,9 +36,9 @@ def load_advisor(name: str, model: str | None = None, timeout: float = TIMEOUT) 
     if model:
         raise DrivegenError("--advisor-model goes with a URL; give a local model to --advisor.")
     find_config(name)  # before the slow import
-    from drivegen.narration.language_model import LanguageModel
+    from drivegen.narration.language_model import load_language_model
 
-    return LanguageModel(name)
+    return load_language_model(name)
 
 
 def advise(narrations: Sequence[Narration], advisor: Advisor) -> list[Narration]:

@@ -27,7 +27,6 @@ class ChatVlm(Vlm):
         if self.model.config.is_encoder_decoder or not self.processor.chat_template:
             raise DrivegenError(f"{name} is not a chat model; give --vlm one with a chat template.")
         super().__init__(name, self.model, self.processor.tokenizer)
-        self.decoding = {}
         # Cutting a small frame into tiles multiplies the work and shows the model nothing more.
         images = self.processor.image_processor
         tiling = ("do_image_splitting", "crop_to_patches")

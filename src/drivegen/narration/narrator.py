@@ -18,7 +18,7 @@ from drivegen.narration.advice import Advisor, advise
 from drivegen.narration.examples import Example
 from drivegen.narration.measured import measure, spans
 from drivegen.narration.prose import first_sentences
-from drivegen.narration.questions import QUESTIONS, Correction, load_corrections, opening
+from drivegen.narration.questions import QUESTIONS, load_corrections, opening
 from drivegen.narration.records import DEFAULT_VLM, Moment, Narration
 from drivegen.progress import progress_bar, say
 from drivegen.sources import Clip
@@ -115,8 +115,7 @@ class Narrator:
             return
         seen = self.vlm.watch(glimpses)
         for name in dict.fromkeys(name for look in pending for name in look.unknown()):
-            correction = self.corrections.get(name, Correction())
-            odds = correction.probabilities(self.vlm.score(seen, QUESTIONS[name]))
+            odds = self.corrections[name].probabilities(self.vlm.score(seen, QUESTIONS[name]))
             for look, row in zip(pending, odds, strict=True):
                 look.odds.setdefault(name, row)
         if sentences:

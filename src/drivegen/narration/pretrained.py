@@ -39,6 +39,8 @@ def load_pretrained(name: str, kind: Any, reader: Any, dtype: torch.dtype) -> tu
     folder = fetch_model(name)
     with _loading(name):
         processor = reader.from_pretrained(folder, trust_remote_code=False)
+        # Older checkpoints ask for a clean-up that transformers ignores, with a warning each time.
+        getattr(processor, "tokenizer", processor).clean_up_tokenization_spaces = False
         model, report = kind.from_pretrained(
             folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
         )

@@ -2,14 +2,13 @@
 
 import re
 
+LOOSE_END = re.compile(r"(?:,| (?:a|an|and|in|of|on|or|the|to|with))+$")
+
 
 def first_sentences(text: str, most: int) -> str:
-    """Up to `most` sentences on one printable line. One cut off ends at its last clause."""
-    line = text.strip().partition("\n\n")[0]
-    line = " ".join("".join(c if c.isprintable() else " " for c in line).split())
+    """Up to `most` sentences on one printable line. A cut-off one is closed if it stands alone."""
+    line = " ".join("".join(c if c.isprintable() else " " for c in text).split())
     sentences = re.split(r"(?<=[.!?]) (?=[A-Z])", line)[:most]
     if not line or sentences[-1].rstrip("\"')").endswith((".", "!", "?")):
         return " ".join(sentences)
-    if len(sentences) > 1:
-        return " ".join(sentences[:-1])
-    return (line.rpartition(",")[0] or line) + "."
+    return " ".join(sentences[:-1]) or LOOSE_END.sub("", line) + "."

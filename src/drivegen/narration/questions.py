@@ -28,9 +28,10 @@ def _lettered(text: str, options: dict[str, str]) -> Question:
 
 QUESTIONS = {
     # Asked only where flow shows no direction of travel.
-    "camera": _lettered(
-        "Which way does the camera look?",
-        {"front": "Ahead, along the road", "front-left": "Left", "front-right": "Right"},
+    "camera": Question(
+        "Does this car camera face the front, the left or the right?",
+        "It faces the",
+        {"front": "front", "front-left": "left", "front-right": "right"},
     ),
     "environment": _lettered(
         "Where is the car driving?",
@@ -84,5 +85,8 @@ class Correction:
 
 
 def load_corrections(fingerprint: str) -> dict[str, Correction]:
-    """By field, for the weights with this fingerprint; empty for weights that have none."""
-    return read_json(CALIBRATION, dict[str, dict[str, Correction]]).get(fingerprint, {})
+    """By field: with those that were fitted to the weights with this fingerprint, if any were."""
+    fitted = read_json(CALIBRATION, dict[str, dict[str, Correction]]).get(fingerprint, {})
+    # A still picture says little of direction, and most cameras face ahead.
+    prior = {"camera": Correction(bias=tuple(np.log([0.9, 0.05, 0.05])))}
+    return dict.fromkeys(QUESTIONS, Correction()) | prior | fitted
