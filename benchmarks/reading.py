@@ -1,11 +1,11 @@
-"""How fast sources are read, as ratios on one core: `python -m benchmarks.reading COMMAND`."""
+"""How fast sources are read, as ratios within one run: `python -m benchmarks.reading COMMAND`."""
 
 import cProfile
 import pstats
 import resource
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +20,7 @@ import typer
 from PIL import Image
 
 from drivegen.dataset import load_dataset
-from drivegen.sources import Reading, find_recordings
+from drivegen.sources import Clip, Reading, find_recordings
 from drivegen.sources.public.tfrecord import Message, records
 from drivegen.sources.public.waymo import CAMERAS
 from drivegen.sources.public.waymo_v2 import CAMERA, IMAGE, TIME
@@ -37,9 +37,9 @@ def timed(job: Callable, *arguments) -> tuple[float, object]:
     return perf_counter() - start, result
 
 
-def ours(path: Path, cameras: list[str] | None = None) -> np.ndarray:
-    (recording,) = find_recordings([path], cameras=cameras or ())
-    return np.concatenate([clip.frames for clip in recording.read(Reading(), threads=1)])
+def ours(path: Path, cameras: Sequence[str] = (), threads: int = 1) -> list[Clip]:
+    (recording,) = find_recordings([path], cameras=cameras)
+    return recording.read(Reading(), threads)
 
 
 def by_pillow(image: Image.Image) -> np.ndarray:
@@ -81,7 +81,8 @@ def waymo(parquet: Path) -> None:
         return cv2.resize(picture, (128, 128), interpolation=cv2.INTER_AREA)
 
     cv2.setNumThreads(1)
-    seconds, frames = timed(ours, parquet, LARGE)
+    seconds, clips = timed(ours, parquet, LARGE)
+    frames = np.concatenate([clip.frames for clip in clips])
     pillow, reference = timed(usual, lambda jpeg: by_pillow(Image.open(BytesIO(jpeg))))
     errors = np.square(frames - reference.astype(np.float32)).mean(axis=(1, 2, 3))
     print(f"{len(frames)} frames in {seconds:.2f} s")
@@ -92,12 +93,13 @@ def waymo(parquet: Path) -> None:
 
 
 @app.command()
-def video(files: list[Path], repeats: int = 3) -> None:
+def video(files: list[Path], threads: int = 1, repeats: int = 3) -> None:
     """Against the decoder alone, and against decoding with PyAV and resizing with Pillow."""
 
     def decode(path: Path, resize: bool) -> None:
         with av.open(path) as file:
-            file.streams.video[0].codec_context.thread_count = 1
+            codec = file.streams.video[0].codec_context
+            codec.thread_type, codec.thread_count = "AUTO", threads
             tick = 0
             for frame in file.decode(video=0):
                 if resize and frame.time >= tick / 10 - 1e-6:
@@ -105,7 +107,7 @@ def video(files: list[Path], repeats: int = 3) -> None:
                     tick += 1
 
     for path in files:
-        jobs = [(ours, path), (decode, path, False), (decode, path, True)]
+        jobs = [(ours, path, (), threads), (decode, path, False), (decode, path, True)]
         mine, alone, usual = np.min([[timed(*job)[0] for job in jobs] for _ in range(repeats)], 0)
         print(
             f"{path.name}: {mine:.3f} s, {mine / alone:.2f}× the decoder's time, "

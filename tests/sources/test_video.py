@@ -3,6 +3,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from drivegen.errors import DrivegenError
 from drivegen.frames import stretch
@@ -44,6 +45,8 @@ def test_every_format_gives_the_same_frames_from_any_start(tmp_path, name, codec
     assert (clip.aspect, clip.notes) == (2, ())
     (late,) = read(path, start=6.2, frames=10)
     assert (numbers(late), late.start) == (list(range(186, 216, 3)), 6.2)
+    with pytest.raises(DrivegenError, match="ends before --start 60"):
+        read(path, start=60)
 
 
 @pytest.mark.parametrize(
@@ -57,8 +60,9 @@ def test_every_format_gives_the_same_frames_from_any_start(tmp_path, name, codec
     ],
 )
 def test_colour_matrix_and_range_are_honoured(tmp_path, pixels, tags):
-    path = save_video(tmp_path / "a.mkv", [scene()], codec="ffv1", pixels=pixels, tags=tags)
-    assert difference(read(path)[0], scene()) < 1.2
+    for picture in (scene(), scene(272, 328)):  # the larger is first halved
+        path = save_video(tmp_path / "a.mkv", [picture], codec="ffv1", pixels=pixels, tags=tags)
+        assert difference(read(path)[0], picture) < 1.2
 
 
 @pytest.mark.parametrize(
@@ -131,8 +135,6 @@ def test_only_the_wanted_stretch_is_decoded(tmp_path, monkeypatch):
     )
     assert numbers(read(path, start=150, frames=5)[0]) == [n % 256 for n in range(1500, 1505)]
     assert len(seen) < 70
-    with pytest.raises(DrivegenError, match="ends before --start 300"):
-        read(path, start=300)
 
 
 @pytest.mark.parametrize(
@@ -194,6 +196,12 @@ def test_files_without_video_get_one_sentence(tmp_path):
     }.items():
         with pytest.raises(DrivegenError, match=f"{name} .*{cause}"):
             read(tmp_path / name)
+
+
+def test_a_gif_can_be_entered_midway(tmp_path):
+    first, *rest = map(Image.fromarray, counting(60))
+    first.save(tmp_path / "a.gif", append_images=rest, duration=100)
+    assert numbers(read(tmp_path / "a.gif", start=5)[0]) == list(range(50, 60))
 
 
 def test_a_slide_show_is_refused_rather_than_inflated(tmp_path):

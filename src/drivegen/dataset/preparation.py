@@ -17,7 +17,7 @@ from drivegen.files import write_json
 from drivegen.progress import say, track
 from drivegen.sources import Reading, Recording, Split, find_recordings
 from drivegen.sources.discovery import report
-from drivegen.sources.naming import unique_name
+from drivegen.sources.naming import Names
 from drivegen.sources.prepared import CLIPS, MANIFEST, Entry, Manifest, read_manifest
 from drivegen.sources.recording import CORES
 
@@ -156,9 +156,9 @@ def _write_manifest(unread: list[Recording], out: Path, reading: Reading, layout
     with FileLock(out / ".manifest.lock"):
         before = read_manifest(out)
         videos, sides, entries = _plan(unread, out, layout)
-        taken: set[str] = set()
+        names = Names()
         clips = [
-            replace(entry, name=unique_name(entry.name, taken), split=sides[entry.drive])
+            replace(entry, name=names.claim(entry.name), split=sides[entry.drive])
             for entry in entries
             if entry.drive in sides
         ]

@@ -9,25 +9,26 @@ import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic.dataclasses import dataclass
 
 from drivegen.dataset.store import stream_frames
 from drivegen.errors import DrivegenError
 from drivegen.files import read_json, write_json
 from drivegen.frames import Frames
 from drivegen.progress import say
-from drivegen.sources.naming import natural_order, uniquely_named
+from drivegen.sources.naming import Names, natural_order, uniquely_named
 from drivegen.sources.prepared import CLIPS, FORMAT, Entry
 from drivegen.sources.recording import Reading, Recording, inside
 
 RECEIPT = "receipt.json"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)  # pydantic's, whose checks are built once and not per file
 class Receipt:
     format: int = FORMAT
     folder: str  # within `clips/`; it holds this receipt and its clips
@@ -103,7 +104,7 @@ def reconcile(listed: list[Recording], dataset: Path, reading: Reading) -> list[
                 shutil.rmtree(dataset / CLIPS / receipt.folder)
         if lacking := tuple(camera for camera in recording.cameras if camera not in have):
             again.append(replace(recording, name=(same or candidates)[0].name, cameras=lacking))
-    taken = {entry.name.casefold() for receipt in receipts for entry in receipt.clips}
+    taken = Names(entry.name for receipt in receipts for entry in receipt.clips)
     return again + uniquely_named(new, taken)
 
 

@@ -1,25 +1,19 @@
-"""Video frames by way of FFmpeg: timed, upright and in true colours."""
+"""Video frames by way of FFmpeg, each with its time, checked for damage as they are read."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import Interpolation, VideoReformatter
-from numpy.typing import NDArray
 
 from drivegen.errors import DrivegenError
-from drivegen.sources import hdr
-from drivegen.sources.recording import MAX_PIXELS, Load, Picture
+from drivegen.sources.recording import MAX_PIXELS, Load
+from drivegen.sources.scaling import Scaler
 from drivegen.sources.timeline import usual_step
 
-BICUBIC = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
 SLACK = 0.5  # seconds by which a whole file may fall short of the length that it declares
 SEEK_MARGIN = 3.0  # seconds; some containers land after the time that is asked for
 
@@ -50,7 +44,7 @@ class Decoder:
         if not streams or streams[0].codec_context is None or container.format.name == "tty":
             holds = "sound but no video" if container.streams.audio else "no video"
             raise DrivegenError(f"{path} holds {holds}; give a video, a .npy clip or a folder.")
-        self.path, self.container, self.stream, self.size = path, container, streams[0], size
+        self.path, self.container, self.stream = path, container, streams[0]
         self.codec = self.stream.codec_context
         if self.codec.width * self.codec.height > MAX_PIXELS:
             raise DrivegenError(
@@ -58,22 +52,22 @@ class Decoder:
             )
         self.codec.options = {"max_pixels": str(2 * MAX_PIXELS)}  # a stream may grow midway
         self.codec.thread_type, self.codec.thread_count = "AUTO", min(threads, 8)
-        self.scaler, self.converter = VideoReformatter(), VideoReformatter()
-        self.matrix: tuple[int, ...] = ()
+        self.picture = Scaler(size, float(self.stream.sample_aspect_ratio or 1)).picture
+        self.tick = float(self.stream.time_base or 0)  # seconds
         self.notes: list[str] = []
         self.bare = bool(container.format.flags & av.format.Flags.no_timestamps.value)
 
     def numbered(self) -> Iterator[Load]:
         """Every frame in order, for a bare stream, which carries no times."""
         frames = self._frames(self.container.demux(self.stream))
-        return (partial(self._picture, frame) for frame in frames)
+        return (partial(self.picture, frame) for frame in frames)
 
     def timed(self, start: float) -> tuple[float, Iterator[tuple[float, Load]]]:
         """The usual step, and frames by seconds since the first, from `start` or earlier."""
         packets = self._packets()
         head = list(islice(packets, 48))
         stamps = [packet.pts if packet.dts is None else packet.dts for packet in head]
-        times = [stamp * self._tick for stamp in stamps if stamp is not None]
+        times = [stamp * self.tick for stamp in stamps if stamp is not None]
         step = usual_step(times, 1 / float(self.stream.guessed_rate or 10))
         frames = self._stamped(chain(head, packets), step)
         first = next(frames, None)
@@ -83,11 +77,7 @@ class Decoder:
         frames = chain([first], frames)
         if start > SEEK_MARGIN:
             frames = self._from(origin + start, origin, step)
-        return step, ((time - origin, partial(self._picture, frame)) for time, frame in frames)
-
-    @property
-    def _tick(self) -> float:
-        return float(self.stream.time_base or 0)
+        return step, ((time - origin, partial(self.picture, frame)) for time, frame in frames)
 
     def _from(
         self, time: float, origin: float, step: float
@@ -96,28 +86,38 @@ class Decoder:
         margin = SEEK_MARGIN
         while True:
             target = max(time - margin, origin - SEEK_MARGIN)
-            self.container.seek(round(target / self._tick), stream=self.stream)
+            margin *= 4
+            try:
+                self.container.seek(round(target / self.tick), stream=self.stream)
+            except av.FFmpegError:  # some refuse a time past their end
+                if target < origin:
+                    raise
+                continue
             frames = self._stamped(self._packets(), step)
             first = list(islice(frames, 1))
             if target < origin or (first and first[0][0] <= time):
                 return chain(first, frames)
-            margin *= 4
 
     def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
         """The stream's packets, checked at their end against the length that the file declares."""
         kind = self.container.format.name.split(",")[0]
         declared = {
-            "mov": (self.stream.duration or 0) * self._tick,
-            "avi": self.stream.frames * self._tick,
+            "mov": (self.stream.duration or 0) * self.tick,
+            "avi": self.stream.frames * self.tick,
             "matroska": (self.container.duration or 0) / av.time_base,  # of its longest stream
         }.get(kind, 0)
-        reached = 0.0
-        for packet in self.container.demux(*([] if kind == "matroska" else [self.stream])):
-            if packet.pts is not None and packet.time_base:
-                end = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
-                reached = max(reached, end)
-            if packet.size and packet.stream_index == self.stream.index:
-                yield packet
+        streams = list(self.container.streams) if kind == "matroska" else [self.stream]
+        ticks = {stream.index: float(stream.time_base or 0) for stream in streams}
+        reached, own = 0.0, self.stream.index
+        for packet in self.container.demux(streams):
+            if packet.size:
+                index, end = (
+                    packet.stream_index,
+                    (packet.pts or packet.dts or 0) + (packet.duration or 0),
+                )
+                reached = max(reached, end * ticks[index])
+                if index == own:
+                    yield packet
         if reached < declared - SLACK:
             raise DrivegenError(
                 f"{self.path} is cut off after {reached:.1f} of {declared:.1f} s; copy it again, "
@@ -144,35 +144,8 @@ class Decoder:
     ) -> Iterator[tuple[float, av.VideoFrame]]:
         # AVI stores no presentation times, and FFmpeg's guesses come out of order.
         in_order = self.container.format.name == "avi"
-        time, tick = -step, self._tick
+        time = -step
         for frame in self._frames(packets):
             stamp = frame.dts if in_order else frame.pts
-            time = time + step if stamp is None else stamp * tick
+            time = time + step if stamp is None else stamp * self.tick
             yield time, frame
-
-    def _square(self, frame: av.VideoFrame) -> NDArray[np.uint8]:
-        scale = partial(self.scaler.reformat, frame, self.size, self.size, threads=1)
-        if frame.color_trc in (hdr.PQ, hdr.HLG):
-            deep: NDArray[Any] = scale("rgb48le", interpolation=BICUBIC).to_ndarray()
-            return hdr.tone_map(deep, frame.color_trc)
-        if frame.format.name in ("yuv420p", "yuvj420p"):  # nearly all video; faster in two steps
-            planar = scale("yuv444p", interpolation=BICUBIC, dst_color_range=frame.color_range)
-            square = self.converter.reformat(planar, format="rgb24", threads=1)
-        else:
-            square = scale("rgb24", interpolation=BICUBIC)
-        return np.asarray(square.to_ndarray(), np.uint8)
-
-    def _picture(self, frame: av.VideoFrame) -> Picture:
-        pixels = self._square(frame)
-        aspect = frame.width / frame.height * float(self.stream.sample_aspect_ratio or 1)
-        # The display matrix turns and mirrors: (x, y) is shown at (ax + cy, bx + dy).
-        self.matrix = self.matrix or _display_matrix(frame)
-        a, b, _, c, d = self.matrix[:5]
-        if abs(b) > abs(a):
-            pixels, aspect, a, d = pixels.swapaxes(0, 1), 1 / aspect, c, b
-        return Picture(pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1], aspect)
-
-
-def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
-    stored = frame.side_data.get("DISPLAYMATRIX")
-    return struct.unpack("9i", bytes(stored)) if stored else (1, 0, 0, 0, 1, 0, 0, 0, 1)

@@ -12,7 +12,7 @@ from drivegen.results import load_result
 from drivegen.sources import images, prepared, public, video
 from drivegen.sources.array import Array
 from drivegen.sources.labels import apply_labels
-from drivegen.sources.naming import chosen_cameras, natural_order, uniquely_named
+from drivegen.sources.naming import Names, chosen_cameras, natural_order, uniquely_named
 from drivegen.sources.prepared import Split
 from drivegen.sources.public import comma, waymo_v1, waymo_v2
 from drivegen.sources.recording import Recording
@@ -40,7 +40,7 @@ def find_recordings(
         except DrivegenError as error:
             problems.append(error)
     report(problems, usable=bool(found))
-    recordings = uniquely_named(apply_labels(list(found.values()), labels), {"report.html"})
+    recordings = uniquely_named(apply_labels(list(found.values()), labels), Names(["report.html"]))
     return _with_cameras(recordings, cameras) if cameras else recordings
 
 

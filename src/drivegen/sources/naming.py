@@ -1,8 +1,9 @@
 """What file names tell about footage, and the names that clips are given."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import count
 
 from drivegen.errors import DrivegenError
 from drivegen.sources.recording import Recording
@@ -43,17 +44,26 @@ def chosen_cameras(asked: Sequence[str], present: Sequence[str]) -> set[str]:
     return wanted or set(present)
 
 
-def unique_name(name: str, taken: set[str], endings: Sequence[str] = ("",)) -> str:
-    """`name`, numbered if need be, and now `taken` with each ending, whatever its case."""
-    candidate, number = name, 1
-    while not taken.isdisjoint(claims := [(candidate + end).casefold() for end in endings]):
-        number += 1
-        candidate = f"{name}-{number}"
-    taken.update(claims)
-    return candidate
+class Names:
+    """Names that are taken, whatever their case."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._taken = {name.casefold() for name in taken}
+        self._numbers: dict[str, int] = {}  # the last for each name, as thousands may share one
+
+    def claim(self, name: str, endings: Sequence[str] = ("",)) -> str:
+        """Take `name`, numbered if need be, with each of the `endings`."""
+        for number in count(self._numbers.get(name, 1)):
+            candidate = f"{name}-{number}" if number > 1 else name
+            claims = [(candidate + ending).casefold() for ending in endings]
+            if self._taken.isdisjoint(claims):
+                break
+        self._taken.update(claims)
+        self._numbers[name] = number
+        return candidate
 
 
-def uniquely_named(recordings: list[Recording], taken: set[str]) -> list[Recording]:
+def uniquely_named(recordings: list[Recording], taken: Names) -> list[Recording]:
     """Rename so that each clip's name can be a folder on any system, and is not yet `taken`."""
     named = []
     for recording in recordings:
@@ -61,5 +71,5 @@ def uniquely_named(recordings: list[Recording], taken: set[str]) -> list[Recordi
         endings = [
             recording.clip_name(camera)[len(recording.name) :] for camera in recording.cameras
         ]
-        named.append(replace(recording, name=unique_name(safe, taken, endings)))
+        named.append(replace(recording, name=taken.claim(safe, endings)))
     return named

@@ -1,7 +1,6 @@
 """A recording is found without being decoded. Reading it turns timed pictures into clips."""
 
 import hashlib
-import math
 import os
 from abc import ABC, abstractmethod
 from collections import deque
@@ -51,11 +50,6 @@ class Reading:
         ):
             if value is not None and not low <= value <= high:
                 raise DrivegenError(f"{option} must be from {low:g} to {high:,.0f}, not {value}.")
-
-    @property
-    def end(self) -> float:
-        """When reading stops, in seconds, unless a gap comes first."""
-        return self.start + self.frames / self.fps if self.frames else math.inf
 
 
 class Picture(NamedTuple):

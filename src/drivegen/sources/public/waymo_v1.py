@@ -1,5 +1,6 @@
 """Waymo Open Dataset v1: `segment-<name>_with_camera_labels.tfrecord`, one `Frame` a record."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +30,7 @@ class WaymoRecords(Waymo):
             raise DrivegenError(f"{self.path} is over the limit of 4 GiB for one segment.")
         segment = Segment({camera: {} for camera in self.cameras})
         # With this much unbroken time after --start, later frames cannot matter.
-        enough = (reading.end - reading.start + SHORTEST_GAP) * 1e6
+        enough = ((reading.frames or math.inf) / reading.fps + SHORTEST_GAP) * 1e6
         try:
             with self.path.open("rb") as file:
                 begin = previous = 0.0
