@@ -35,7 +35,7 @@ def evaluate(
     only: Annotated[
         list[str] | None,
         typer.Option(
-            help="fvd, fvd-detail, pixels, lpips or motion; repeat it.", show_default="all"
+            help="Quicker: fvd, fvd-detail, pixels, lpips or motion; repeat it.", show_default="all"
         ),
     ] = None,
     baselines: Annotated[bool, typer.Option(help="Score freeze, flow and replay too.")] = True,

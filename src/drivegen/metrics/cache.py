@@ -12,7 +12,7 @@ from drivegen.files import atomic
 from drivegen.frames import Frames
 from drivegen.metrics.distances import Array
 
-FORMAT = 1  # part of every key: raise it when a cached figure's definition changes
+FORMAT = 2  # part of every key: raise it when a cached figure's definition changes
 
 
 def cache_folder() -> Path:

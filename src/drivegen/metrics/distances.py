@@ -49,7 +49,7 @@ def _gaussian(features: Array, counts: Array) -> tuple[Array, Array]:
     x, counts = _checked(features)[counts > 0], counts[counts > 0]
     mean = counts @ x / counts.sum()
     factor = (x - mean) * np.sqrt(counts / (counts.sum() - 1))[:, None]
-    return mean, np.linalg.qr(factor, mode="r") if len(x) > x.shape[1] else factor
+    return mean, np.asarray(np.linalg.qr(factor, mode="r")) if len(x) > x.shape[1] else factor
 
 
 def _within(x: Array, counts: Array) -> Array:

@@ -4,8 +4,9 @@ Batch norm is folded into the convolutions, activations are channels-last, and t
 the device's fastest. The weights are read out of a TorchScript I3D.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -52,6 +53,19 @@ class Unit(nn.Module):
         self.weight = nn.Parameter(weight * (at_one - at_zero).view(-1, 1, 1, 1, 1))
         self.bias = nn.Parameter(at_zero)
 
+    def cast(self, dtype: torch.dtype, gains: Tensor) -> Tensor:
+        """Change precision, given the gain of each input channel, and return each output's.
+
+        Rounding the biases to bf16 would shift FVD by most of a percent. So each channel is
+        scaled, slightly, until its bias is exact, and the next layer scales it back.
+        """
+        bias = self.bias.to(dtype)
+        own = (bias / self.bias).nan_to_num(1.0)
+        weight = self.weight * own.view(-1, 1, 1, 1, 1) / gains.view(-1, 1, 1, 1)
+        self.weight.data = weight.to(dtype, memory_format=torch.channels_last_3d)
+        self.bias.data = bias
+        return own
+
     def forward(self, x: Tensor, stride: int = 1) -> Tensor:
         padding = self.weight.shape[2] // 2 if stride == 1 else 0
         return F.conv3d(x, self.weight, self.bias, stride, padding).relu_()
@@ -65,9 +79,19 @@ class Mixed(nn.Module):
         self.narrow = nn.Sequential(*islice(units, 2))
         self.pooled = next(units)
 
+    def cast(self, dtype: torch.dtype, gains: Tensor) -> Tensor:
+        branches = ([self.point], self.wide, self.narrow, [self.pooled])
+        return torch.cat([_cast_in_turn(branch, dtype, gains) for branch in branches])
+
     def forward(self, x: Tensor) -> Tensor:
         pooled = _pool(x, (3, 3, 3), (1, 1, 1))
         return torch.cat([self.point(x), self.wide(x), self.narrow(x), self.pooled(pooled)], 1)
+
+
+def _cast_in_turn(layers: Iterable[Any], dtype: torch.dtype, gains: Tensor) -> Tensor:
+    for layer in layers:
+        gains = layer.cast(dtype, gains)
+    return gains
 
 
 class Inception(nn.Module):
@@ -85,8 +109,9 @@ class Inception(nn.Module):
         self.stages = nn.ModuleList(
             nn.Sequential(*(Mixed(units) for _ in range(blocks))) for *_, blocks in STAGES
         )
-        self.to(dtype=dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
-        self.head_weight = nn.Parameter(head.state_dict()["weight"].flatten(1))
+        mixed = (layer for layer in self.stages.modules() if isinstance(layer, Mixed))
+        gains = _cast_in_turn([self.first, self.second, self.third, *mixed], dtype, torch.ones(3))
+        self.head_weight = nn.Parameter(head.state_dict()["weight"].flatten(1) / gains)
         self.head_bias = nn.Parameter(head.state_dict()["bias"])
 
     def forward(self, video: Tensor) -> Tensor:

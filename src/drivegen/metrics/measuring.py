@@ -21,6 +21,7 @@ from drivegen.perceptual import Lpips, between
 from drivegen.tensors import to_tensor
 
 REAL, GENERATED = "real", "generated"  # the sides, beside the baselines' names
+Findings = dict[tuple[str, str], Array]  # by side and by what was measured
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,7 @@ class Bench:
                 sides[side][what] = value
         return Measured(pair.name, fingerprint(first), count, dict(sides))
 
-    def _features(
-        self, videos: dict[str, Frames], futures: dict[str, Frames]
-    ) -> dict[tuple[str, str], Array]:
+    def _features(self, videos: dict[str, Frames], futures: dict[str, Frames]) -> Findings:
         """`(1, D)` for a whole clip and `(windows, D)` over time."""
         length = self.fvd_frames
         if self.extractor is None or len(next(iter(futures.values()))) < length:
@@ -80,9 +79,7 @@ class Bench:
         ends = np.cumsum([len(group) for group in clips.values()])
         return dict(zip(clips, np.split(rows, ends[:-1]), strict=True))
 
-    def _dynamics(
-        self, observed: Frames, futures: dict[str, Frames]
-    ) -> dict[tuple[str, str], Array]:
+    def _dynamics(self, observed: Frames, futures: dict[str, Frames]) -> Findings:
         found = {}
         for side, future in futures.items() if self.options.wants("motion") else ():
             if len(future) > 1:
@@ -93,9 +90,7 @@ class Bench:
                 found[side, "replayed"] = np.full(len(future) - REPLAY_FROM, share)
         return found
 
-    def _likeness(
-        self, futures: dict[str, Frames], samples: list[Frames]
-    ) -> dict[tuple[str, str], Array]:
+    def _likeness(self, futures: dict[str, Frames], samples: list[Frames]) -> Findings:
         """Frame by frame: each side against the real future, and each sample against the next."""
         sides = [side for side in futures if side != REAL] if REAL in futures else []
         pairs = [*((futures[REAL], futures[side]) for side in sides), *pairwise(samples)]
@@ -105,7 +100,7 @@ class Bench:
             series["ssim"] = [ssim(*pair) for pair in pairs[: len(sides)]]
         if self.lpips and pairs:
             series["lpips"] = _lpips(self.lpips, pairs, self.observed or len(pairs[0][0]))
-        found = {}
+        found: Findings = {}
         for what, values in series.items():
             found |= {(side, what): value for side, value in zip(sides, values, strict=False)}
             if among_samples := values[len(sides) :]:

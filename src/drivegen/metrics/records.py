@@ -142,7 +142,7 @@ def figures(network: str = "i3d") -> dict[str, Figure]:
     frechet, kernel = ("FVD", "KVD") if network == "i3d" else (f"FD-{network}", f"KD-{network}")
     return {
         fd: Figure(frechet, "lower", 1, "Fréchet distance of predicted from real clips"),
-        kd: Figure(kernel, "lower", 1, "Kernel distance on the same features; may be negative"),
+        kd: Figure(kernel, "lower", 1, "Kernel distance; negative on few paired clips"),
         "psnr": Figure("PSNR", "higher", 2, "dB against the real future, mean over frames"),
         "ssim": Figure("SSIM", "higher", 3, "Structural similarity; 1 is identical"),
         "lpips": Figure("LPIPS", "lower", 3, "Perceptual distance on VGG-16; 0 is identical"),

@@ -1,5 +1,7 @@
 """One run's record: its figures, its protocol, and a reason for whatever is missing."""
 
+from dataclasses import replace
+
 from drivegen.metrics.baselines import BASELINES
 from drivegen.metrics.dynamics import REPLAY_FROM, WINDOW
 from drivegen.metrics.measuring import GENERATED, REAL, Bench, Measured
@@ -16,6 +18,7 @@ from drivegen.metrics.scoring import Column, between_halves, half_size, score_cl
 from drivegen.metrics.uncertainty import FEWEST_CLIPS, Estimate, digest
 
 EXAMPLES = 3  # of the best clips, and as many of the worst
+EXAMPLE_FRAMES = 600  # a longer prediction is shown only this far
 
 
 def summarise(
@@ -135,7 +138,11 @@ def _examples(clips: list[ScoredClip], inputs: Inputs) -> tuple[list[Example], l
     def example(clip: ScoredClip) -> Example:
         pair = pairs[clip.name]
         assert pair.real is not None
-        real, generated = (video.load()[: pair.frames] for video in (pair.real, pair.samples[0]))
+        clip = replace(clip, frames=min(clip.frames, EXAMPLE_FRAMES))
+        end = inputs.observed + clip.frames
+        real, generated = (video.load()[:end] for video in (pair.real, pair.samples[0]))
+        if end < pair.frames:  # a slice would keep the whole video alive
+            real, generated = real.copy(), generated.copy()
         return Example(clip=clip, real=real, generated=generated, aspect=pair.aspect)
 
     # Plain PSNR would call the clips in which the car stands still the best.
