@@ -97,6 +97,7 @@ def test_a_damaged_checkpoint_falls_back(dataset, unbroken, capsys, damage):
     said = capsys.readouterr().err
     assert "step-000000008.pt is damaged" in said and "Resuming from step 6" in said
     assert weights(unbroken) == expected
+    assert [event.step for event in events(unbroken, "train/loss")] == list(range(1, 9))
 
 
 @pytest.mark.parametrize("damage", [lambda p: p.write_bytes(b"?"), lambda p: p.unlink()])
@@ -109,15 +110,17 @@ def test_a_model_without_a_sound_checkpoint_is_not_trained_over(dataset, unbroke
     assert contents(unbroken) == before
 
 
-def test_a_failed_write_loses_no_earlier_save(dataset, tmp_path, unbroken):
+@pytest.mark.usefixtures("capsys")  # which keeps messages out of the files that the limit covers
+@pytest.mark.parametrize(("room", "file"), [(9000, "step-000000006.pt"), (50, "tfevents")])
+def test_a_failed_write_loses_no_earlier_save(dataset, tmp_path, unbroken, room, file):
     resource = pytest.importorskip("resource")
     out = tmp_path / "run"
     interrupt(dataset, out, 5)
     before = contents(out / "checkpoints"), weights(out)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (checkpoints(out)[-1].stat().st_size // 2, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        with pytest.raises(DrivegenError, match=r"step-000000006.pt \(File too large\).*make room"):
+        with pytest.raises(DrivegenError, match=rf"{file}.*File too large.*make room"):
             train(dataset, out, SETTINGS)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -182,7 +185,7 @@ def test_minutes_count_over_all_starts(dataset, tmp_path):
     assert train(dataset, tmp_path, Settings(minutes=0.001)) == first
 
 
-def test_events_hold_each_step_once_and_validation_beside_the_frozen_picture(dataset, tmp_path):
+def test_events_hold_each_step_and_validation_beside_the_frozen_picture(dataset, tmp_path):
     train(dataset, tmp_path, Settings(steps=100, validate_every=5, learning_rate=0.05))
     assert [event.step for event in events(tmp_path, "train/loss")] == list(range(1, 101))
     ours, frozen = events(tmp_path, "validation/psnr"), events(tmp_path, "validation/psnr_frozen")

@@ -99,3 +99,12 @@ def test_non_finite_weights_are_never_handed_over_for_saving(dataset):
     nn.init.constant_(trainer.objective.critic.bias, torch.inf)
     with pytest.raises(DrivegenError, match="no longer finite"):
         trainer.state()
+
+
+def test_running_out_of_memory_names_the_remedies(dataset, monkeypatch):
+    def exhaust(loss):
+        raise torch.OutOfMemoryError
+
+    spoil(monkeypatch, exhaust)
+    with pytest.raises(DrivegenError, match=r"--checkpointing.*--batch-size"):
+        make_trainer(dataset).step(0.0)

@@ -116,6 +116,8 @@ def test_a_second_run_redoes_nothing(finished, waymo, settings):
 def test_another_experiment_is_refused_by_name(finished, waymo, settings):
     with pytest.raises(DrivegenError, match=r"--scale 1e-05, not 0.5"):
         reproduce(make_plan(waymo, replace(settings, scale=0.5)), finished[0])
+    with pytest.raises(DrivegenError, match="holds rendered_000, which is not in"):
+        reproduce(replace(make_plan(waymo, settings), drives={"another"}), finished[0])
 
 
 def test_offline_the_report_says_what_is_missing(finished, waymo, tmp_path, monkeypatch):

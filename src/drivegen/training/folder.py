@@ -38,6 +38,8 @@ def read_record(folder: Path) -> Record | None:
 @contextmanager
 def sole_writer(folder: Path) -> Iterator[None]:
     """Hold a lock on `folder` that the system frees however the process ends."""
+    if folder.is_file():
+        raise DrivegenError(f"--out {folder} is a file; name a folder.")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(blocking=False)
@@ -102,11 +104,7 @@ class RunFolder:
             with atomic(path) as partial, partial.open("wb") as file:
                 torch.save(state, file)
         except (OSError, RuntimeError) as error:  # torch wraps the error of a failed write
-            cause = error.__context__ or error
-            raise DrivegenError(
-                f"Cannot write {path} ({getattr(cause, 'strerror', cause)}); earlier saves are "
-                "intact, so make room and run the same command again."
-            ) from error
+            raise write_failure(path, error.__context__ or error) from error
         for old in self._checkpoints()[:-KEPT]:
             old.unlink()
 
@@ -118,6 +116,13 @@ class RunFolder:
 
     def _checkpoints(self) -> list[Path]:
         return sorted(self.path.glob(f"checkpoints/step-{'[0-9]' * 9}.pt"))
+
+
+def write_failure(path: Path | str, cause: BaseException) -> DrivegenError:
+    return DrivegenError(
+        f"Cannot write {path} ({getattr(cause, 'strerror', cause)}); earlier saves are intact, "
+        "so make room and run the same command again."
+    )
 
 
 def _is_sound(checkpoint: Path) -> bool:

@@ -1,16 +1,20 @@
 """What the user sees of a run: a progress bar or log lines, and TensorBoard events."""
 
 import math
+import time
 from collections import deque
 from datetime import timedelta
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as Bar
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from drivegen.progress import console, say
+from drivegen.training.folder import write_failure
 from drivegen.training.settings import Settings
 from drivegen.training.trainer import Progress
 
@@ -29,8 +33,12 @@ class Monitor:
         self.losses: deque[float] = deque(maxlen=50)
         self.laps: deque[float] = deque(maxlen=50)
         self.next_line = start.seconds + FORECAST_AFTER
-        # Events from after the last save belong to steps that are about to be taken again.
-        self.events = SummaryWriter(str(folder), purge_step=start.step + 1, flush_secs=30)
+        # Not SummaryWriter: its thread would meet a full disk with a traceback.
+        folder.mkdir(exist_ok=True)
+        self.file = (folder / f"events.out.tfevents.{time.time_ns()}").open("wb", buffering=0)
+        self._write(file_version="brain.Event:2")
+        # TensorBoard then drops the events of steps that are about to be taken again.
+        self._write(step=start.step + 1, session_log=SessionLog(status=SessionLog.START))
         self.bar = Bar(
             BarColumn(),
             TextColumn("{task.description}", markup=False),
@@ -62,9 +70,15 @@ class Monitor:
             self.next_line = math.inf if console.is_terminal else progress.seconds + LINE_EVERY
 
     def log(self, group: str, scalars: dict[str, float], step: int) -> None:
-        for name, value in scalars.items():
-            self.events.add_scalar(f"{group}/{name}", value, step)
+        values = [{"tag": f"{group}/{k}", "simple_value": v} for k, v in scalars.items()]
+        self._write(step=step, summary={"value": values})
 
     def close(self) -> None:
         self.bar.stop()
-        self.events.close()
+        self.file.close()
+
+    def _write(self, **event: Any) -> None:
+        try:
+            RecordWriter(self.file).write(Event(wall_time=time.time(), **event).SerializeToString())
+        except OSError as error:
+            raise write_failure(self.file.name, error) from error

@@ -27,8 +27,10 @@ def train(dataset: Dataset | Path | str, out: Path | str, settings: Settings) ->
     """Train a model into the folder `out`, or resume the run that it holds."""
     dataset = dataset if isinstance(dataset, Dataset) else load_dataset(Path(dataset))
     clips = dataset.clips("train", settings.cameras)
-    if not clips:
-        raise DrivegenError("The dataset has no training clips; lower --test-videos in `prepare`.")
+    if not any(len(clip.frames) > 1 for clip in clips):
+        raise DrivegenError(
+            f"{dataset.folder} has no training clip of two frames or more; prepare more footage."
+        )
     accelerator = join()
     torch.manual_seed(settings.seed)
     model = starting_model(settings, dataset.size, dataset.fps)

@@ -74,7 +74,13 @@ class Trainer:
         for group, rate in zip(self.optimizer.param_groups, self.rates, strict=True):
             group["lr"] = rate * factor
 
-        terms = self._backward()
+        try:
+            terms = self._backward()
+        except torch.OutOfMemoryError as error:
+            raise DrivegenError(
+                f"Step {progress.step + 1} does not fit in the device's memory; use "
+                "--checkpointing, or lower --batch-size and raise --accumulate."
+            ) from error
         terms["loss"] = self.accelerator.reduce(terms["loss"], "mean")
         trained = [p for p in self.objective.parameters() if p.grad is not None]
         terms["grad_norm"] = norm = nn.utils.get_total_norm([p.grad for p in trained])
@@ -133,6 +139,6 @@ class Trainer:
 
     def _diverged(self, reason: str) -> DrivegenError:
         return DrivegenError(
-            f"{reason} at step {self.progress.step}, so training stopped and left its last save "
-            "as it was; start a new run from that model with --init and a lower --learning-rate."
+            f"{reason} at step {self.progress.step}, so training stopped without saving; "
+            "start a new run with a lower --learning-rate, and --init if a model was saved."
         )

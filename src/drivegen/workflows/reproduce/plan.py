@@ -53,6 +53,7 @@ class Settings:
 class Plan:
     source: Path
     settings: Settings
+    drives: set[str]  # all that the source holds
     is_waymo: bool  # whether the source is in Waymo's format and named as Waymo names segments
     train_videos: int
     test_videos: int
@@ -103,7 +104,7 @@ class Plan:
         return listed | {
             "Segments": ("not listed", f"drawn with seed {settings.seed}"),
             "Warm-up": ("none in FDM’s code", "for the learning rate and the EMA"),
-            "Training tasks": ("padding can be flagged as given in FDM’s code", "it never is"),
+            "Padding in training": ("sometimes given in FDM’s code", "never given"),
             "LPIPS of the adaptive scheme": ("AlexNet in FDM’s code", "VGG-16"),
             "Frames that FVD scores": ("not stated; all in FDM’s code", "the predicted ones"),
             "In-context examples": ("not listed", examples),
@@ -130,6 +131,7 @@ def make_plan(source: Path, settings: Settings) -> Plan:
     return Plan(
         source=source,
         settings=settings,
+        drives={each.drive or each.name for each in recordings},
         is_waymo=all(isinstance(each, Waymo) and SEGMENT.search(each.name) for each in recordings),
         train_videos=train_videos,
         test_videos=test_videos,

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ConfigDict, with_config
 
 from drivegen import generation, metrics, narration, training
-from drivegen.dataset import Dataset, prepare
+from drivegen.dataset import Dataset, load_dataset, prepare
 from drivegen.errors import DrivegenError, UnavailableError
 from drivegen.files import read_json, to_json, write_json
 from drivegen.models import load_model
@@ -109,6 +109,12 @@ def _claim(plan: Plan, out: Path) -> None:
 
 def _prepare(plan: Plan, folder: Path) -> Dataset:
     settings = plan.settings
+    earlier = load_dataset(folder).entries if (folder / "manifest.json").exists() else []
+    if others := {entry.drive for entry in earlier} - plan.drives:
+        raise DrivegenError(
+            f"{folder} holds {min(others)}, which is not in {plan.source}; "
+            "name the source that it was begun with, or choose another --out."
+        )
     say("Preparing the three cameras")
     dataset = prepare(
         [plan.source],
