@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, count, islice, takewhile
 from pathlib import Path
 
 import av
@@ -83,20 +83,17 @@ class Decoder:
         self, time: float, origin: float, step: float
     ) -> Iterator[tuple[float, av.VideoFrame]]:
         """Seek ever further back, until decoding begins before `time`."""
-        margin = SEEK_MARGIN
-        while True:
-            target = max(time - margin, origin - SEEK_MARGIN)
-            margin *= 4
+        earlier = (time - SEEK_MARGIN * 4**power for power in count())
+        for target in (*takewhile(lambda at: at > origin, earlier), origin, origin - SEEK_MARGIN):
             try:
                 self.container.seek(round(target / self.tick), stream=self.stream)
-            except av.FFmpegError:  # some refuse a time past their end
-                if target < origin:
-                    raise
+            except av.FFmpegError:  # some containers refuse a time beyond either end
                 continue
             frames = self._stamped(self._packets(), step)
-            first = list(islice(frames, 1))
-            if target < origin or (first and first[0][0] <= time):
-                return chain(first, frames)
+            first = next(frames, None)
+            if first and first[0] <= time:
+                return chain([first], frames)
+        raise DrivegenError(f"{self.path} cannot seek; leave out --start, or convert it to MP4.")
 
     def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
         """The stream's packets, checked at their end against the length that the file declares."""
