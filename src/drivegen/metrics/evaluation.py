@@ -87,13 +87,10 @@ class Instruments:
         reasons = {}
         if self.options.wants("fvd"):
             sides = _lengths(inputs)
-            # A file that the user named is checked even where it will not be needed.
-            extractor = (
-                self.extractor if min(map(len, sides)) > 1 or self.options.i3d_weights else ""
-            )
-            if min(map(len, sides)) < 2:
+            # Too few clips spare the download, but a file that the user named is still checked.
+            if min(map(len, sides)) < 2 and not self.options.i3d_weights:
                 reasons["fvd"] = "It compares two sets, so it needs at least 2 clips in each."
-            elif isinstance(extractor, str):
+            elif isinstance(extractor := self.extractor, str):
                 reasons["fvd"] = extractor
             elif length := _fvd_length(sides, extractor):
                 bench = replace(bench, extractor=extractor, fvd_frames=length)
