@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
+from time import perf_counter, process_time
 
 import numpy as np
 import torch
@@ -151,16 +151,10 @@ def agreement(footage: Path, model: str = "starter", vlm: str = DEFAULT_VLM) -> 
 
 
 @app.command()
-def speed(footage: Path, clips: int = 20, stock_clips: int = 20, vlm: str = DEFAULT_VLM) -> None:
-    """Sentences with four examples against stock `generate`, then whole narrations without any."""
-    started = perf_counter()
+def speed(footage: Path, vlm: str = DEFAULT_VLM) -> None:
+    """Seconds a clip for all fields, the sentence and the advice, with the model loaded."""
     narrator = load_narrator(vlm)
-    print(f"loading: {perf_counter() - started:.1f} s")
-    model = narrator.vlm
-    watched = list(islice(read_clips([footage], frames=MOMENT), clips))
-    glimpses = [model.glimpse(clip.frames) for clip in watched]
-    examples = [(model.glimpse(e.clip.frames), e.sentence) for e in rendered_examples()]
-
+    watched = list(islice(read_clips([footage], frames=MOMENT), 8))
     for title, some in (
         ("one clip of 4.5 s", watched[:1]),
         ("one clip of 13.5 s", rendered(TEST_SEED, 1, PREDICTED)),
@@ -172,22 +166,33 @@ def speed(footage: Path, clips: int = 20, stock_clips: int = 20, vlm: str = DEFA
             f"all fields and advice, {title}: {(perf_counter() - started) / len(some):.1f} s a clip"
         )
 
-    started = perf_counter()
+
+@app.command()
+def prefix(footage: Path, stock_clips: int = 20, vlm: str = DEFAULT_VLM) -> None:
+    """Twenty sentences after four examples, against stock `generate` on the first `stock_clips`.
+
+    Times are CPU seconds, which other work on the machine disturbs least.
+    """
+    model = load_narrator(vlm).vlm
+    watched = islice(read_clips([footage], frames=MOMENT), 20)
+    glimpses = [model.glimpse(clip.frames) for clip in watched]
+    examples = [(model.glimpse(e.clip.frames), e.sentence) for e in rendered_examples()]
+
+    started = process_time()
     model.study(examples)
     ours = []
     for first in range(0, len(glimpses), model.batch):
         batch = glimpses[first : first + model.batch]
         ours += model.describe(model.watch(batch), [""] * len(batch))
-    our_time = (perf_counter() - started) / len(ours)
+    our_time = (process_time() - started) / len(ours)
+    print(f"drivegen: {our_time:.2f} s a clip")
 
-    started = perf_counter()
+    started = process_time()
     theirs = [stock_sentence(model, examples, glimpse) for glimpse in glimpses[:stock_clips]]
-    their_time = (perf_counter() - started) / len(theirs)
+    their_time = (process_time() - started) / len(theirs)
     same = sum(a == b for a, b in zip(ours, theirs, strict=False))
-    print(
-        f"four examples: {our_time:.2f} s a clip against stock's {their_time:.2f} s, "
-        f"{their_time / our_time:.1f}×; {same} of {len(theirs)} sentences are identical"
-    )
+    print(f"stock: {their_time:.2f} s a clip, {their_time / our_time:.1f} times as long")
+    print(f"{same} of {len(theirs)} sentences are identical; the first is {ours[0].strip()!r}")
 
 
 def stock_sentence(
