@@ -3,6 +3,7 @@
 python -m benchmarks.paper sampling
 python -m benchmarks.paper training --window 4
 python -m benchmarks.paper solvers MODEL DATASET
+python -m benchmarks.paper schemes MODEL DATASET --picture samples.png
 """
 
 import time
@@ -13,9 +14,10 @@ from typing import Annotated
 import numpy as np
 import torch
 import typer
+from PIL import Image
 from torch.utils.flop_counter import FlopCounterMode
 
-from drivegen import metrics
+from drivegen import generation, metrics
 from drivegen.dataset import load_dataset
 from drivegen.device import autocast, best_device, fast_dtype
 from drivegen.models import SampleOptions, Task, load_model, new_model
@@ -151,7 +153,7 @@ def solvers(
         batches = (asked[at : at + 8] for at in range(0, len(asked), 8))
         return to_frames(torch.cat([part for batch in batches for part in sampler.sample(batch)]))
 
-    counts = steps or [1, 2, 5, 10, 20, 50]
+    counts = steps or [1, 2, 5, 10, 20]
     limit = sample("ddim", 4 * max(counts))
     print(f"{len(asked)} tasks; the limit is ddim at {4 * max(counts)} steps\n")
     print("| Solver | Steps | PSNR | LPIPS | LPIPS to nearest real | PSNR to limit |")
@@ -167,6 +169,41 @@ def solvers(
                 "" if solver == "ddpm" else f"{metrics.psnr(frames, limit).mean():.1f}",
             ]
             print(f"| `{solver}` | {calls} | {' | '.join(scores)} |", flush=True)
+
+
+@app.command()
+def schemes(
+    model: str,
+    dataset: Path,
+    split: str = "test",
+    observe: int = 8,
+    frames: int = 24,
+    steps: int | None = None,
+    picture: Annotated[Path | None, typer.Option(help="Real frames above autoreg's.")] = None,
+) -> None:
+    """The paper's three schemes beside the frozen picture."""
+    network, lpips = load_model(model), load_lpips()
+    real = np.stack([clip.frames[:frames] for clip in load_dataset(dataset).clips(split)])
+    videos = {"frozen picture": real[:, np.minimum(np.arange(frames), observe - 1)]}
+    for name in ("autoreg", "hierarchy-2", "adaptive-hierarchy-2"):
+        settings = generation.Settings(scheme=name, observe=observe, frames=frames, steps=steps)
+        videos[name] = np.stack([generation.predict(network, clip, settings) for clip in real])
+
+    future, drive = np.concatenate(real[:, observe:]), np.arange(len(real)).repeat(frames - observe)
+    print("| | PSNR | LPIPS | Nearest to its own drive |\n" + "|---" * 4 + "|")
+    for name, video in videos.items():
+        found = np.concatenate(video[:, observe:])
+        nearest = torch.cdist(*(to_tensor(f).flatten(1) for f in (found, future))).argmin(1)
+        print(
+            f"| {name} | {metrics.psnr(found, future).mean():.1f} "
+            f"| {lpips.distances(to_tensor(found), to_tensor(future)).mean():.3f} "
+            f"| {np.mean(drive[nearest.numpy()] == drive):.0%} |"
+        )
+    if picture:
+        shown = slice(observe - 1, None, 2)  # from the last observed frame
+        pairs = zip(real[:, shown], videos["autoreg"][:, shown], strict=True)
+        sheet = Image.fromarray(np.vstack([np.hstack(row) for pair in pairs for row in pair]))
+        sheet.resize((sheet.width * 3, sheet.height * 3), Image.Resampling.NEAREST).save(picture)
 
 
 if __name__ == "__main__":
