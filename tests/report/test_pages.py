@@ -150,3 +150,12 @@ def test_the_evaluation_page_shows_what_was_measured(visit, make_result, tmp_pat
     best.scroll_into_view_if_needed()
     best.locator(".pane[data-state=predicted]").wait_for()
     assert fits_a_phone(page)
+
+
+@pytest.mark.parametrize(("clips", "real_frames"), [(2, 10), (1, 11)])
+def test_too_little_to_score_still_gives_a_page(make_result, tmp_path, clips, real_frames):
+    for n in range(clips):
+        folder = make_result(f"clip {n}", real_frames).folder.parent
+    evaluation = metrics.evaluate([folder], metrics.Options(only=["pixels"]))
+    text = write_evaluation_report(tmp_path / "page.html", evaluation).read_text(encoding="utf-8")
+    assert evaluation.runs[0].reasons["intervals"] in text

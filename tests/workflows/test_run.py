@@ -49,7 +49,7 @@ def test_a_hub_that_never_answers_costs_only_the_narration(tmp_path):
     assert result.sample().shape == result.real().shape == (44, 128, 128, 3)
     assert np.array_equal(result.sample()[:40], result.real()[:40])
     assert (result.folder / "sample-0.mp4").is_file()
-    assert f"hf download {narration.DEFAULT_VLM}" in page(tmp_path)
+    assert f"<code>hf download {narration.DEFAULT_VLM}</code>" in page(tmp_path)
     assert "Frozen picture" in page(tmp_path)
 
 

@@ -95,8 +95,11 @@ def _first_clip(recordings: "list[Recording]", reading: "Reading") -> "Clip":
 
     clip = next(read_recordings(recordings, reading))
     count = sum(len(recording.cameras) for recording in recordings)
+    if count == 1:
+        return clip
     note = f"The source holds {count} clips and this is one; `drivegen generate` takes them all."
-    return replace(clip, notes=(*clip.notes, note)) if count > 1 else clip
+    say(f"{clip.name}: {note}")
+    return replace(clip, notes=(*clip.notes, note))
 
 
 def _built_in(camera: str | None, reading: "Reading") -> "Clip":

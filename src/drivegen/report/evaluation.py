@@ -114,7 +114,8 @@ def _describe(run: ScoredRun) -> dict[str, Any]:
         "Distances on": network
         and f"{protocol.fvd_clips} generated and {protocol.fvd_real_clips} real clips "
         f"of {protocol.fvd_frames} frames",
-        **{f"Network {key}": value for key, value in (vars(network) if network else {}).items()},
+        "Network": network and f"{network.name} in {network.precision}, from {network.weights}",
+        "Network’s SHA-256": network and network.sha256[:16],
         "LPIPS": protocol.lpips,
         "Real frames’ SHA-256": protocol.real_sha256[:16],
         **describe_settings(run.settings),

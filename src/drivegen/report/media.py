@@ -16,6 +16,8 @@ from drivegen.frames import Frames, stretch
 from drivegen.results import Meta, Result
 from drivegen.video import write_video
 
+LONG = 400  # frames; a longer video is not enlarged, to spare memory and keep the page small
+
 
 @dataclass(frozen=True)
 class Pane:
@@ -72,7 +74,7 @@ def make_player(panes: Sequence[Pane], meta: Meta | Timing, least_size: int = 0)
     """Panes that end early go dark. Enlarging to `least_size` is sharper than a browser's."""
     columns = min(len(panes), 2)
     rows = math.ceil(len(panes) / columns)
-    size = max(panes[0].frames.shape[1], least_size)
+    size = max(panes[0].frames.shape[1], least_size if meta.frames <= LONG else 0)
     mosaic = np.zeros((meta.frames, rows * size, columns * size, 3), np.uint8)
     for place, pane in enumerate(panes):
         top, left = (size * at for at in divmod(place, columns))

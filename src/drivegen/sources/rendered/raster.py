@@ -48,7 +48,7 @@ def draw_panels(
         return
 
     # Within a span, the atlas row is linear in the pixel row.
-    first, last = (surfaces.row(np.float32(v), 1 / tall, panels.picture[panel]) for v in (0, 1))
+    first, last = surfaces.row(np.array([[0], [1]], np.float32), 1 / tall, panels.picture[panel])
     step = ((last - first + 1) / tall).astype(np.float32)
     rows = (row + 0.5 - (bottom - tall)[span]) * step[span] - 0.5
     first, last = first.astype(np.float32)[span], last.astype(np.float32)[span]
