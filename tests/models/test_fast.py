@@ -58,15 +58,15 @@ def test_seed_and_steps_decide_the_future(starter, seen):
     assert 25 < np.mean(metrics.psnr(first, future(starter, seen, 6, steps=3))) < 60
 
 
-def condition_of(carried, flow=1.0):
+def condition_of(carried, damage=0.05):
     none = np.zeros(carried.shape[:2], np.float32)
-    guide = Guide(np.dstack([none + flow, none]), carried, none, none)
+    guide = Guide(np.dstack([none + 1, none]), carried, none, none, none + damage)
     return Condition.of([carried], [guide], torch.device("cpu"))
 
 
 @torch.no_grad()
 def test_an_untrained_denoiser_is_the_gaussian_posterior_mean(seen):
-    condition = condition_of(seen[0], flow=9.0)
+    condition = condition_of(seen[0], damage=0.5)
     noisy, sigma = to_tensor(seen[1:2]), torch.tensor([SIGMA_DRAFT])
     denoised = new_model("fast", width=8).denoiser(noisy, sigma, condition)
     assert torch.allclose(denoised, (noisy + condition.draft) / 2, atol=1e-5)

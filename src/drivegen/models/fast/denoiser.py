@@ -14,14 +14,17 @@ import torch
 from torch import Tensor, nn
 
 from drivegen.device import autocast, fast_dtype
-from drivegen.models.fast.course import length, scale
+from drivegen.models.fast.course import scale
 from drivegen.models.fast.forecast import Guide, Picture
 from drivegen.models.fast.network import UNet
-from drivegen.models.fast.scene import blur
+from drivegen.models.fast.scene import NEIGHBOURS, blur
 
 SIGMA_MAX = 40.0  # nothing of the frame is left
 SIGMA_DRAFT = 0.15  # how far a frame typically lies from its draft
-INPUTS, MENDS = 14, 4  # the planes that the network reads end with the first two mends
+FACTS, MENDS = 8, 4
+INPUTS = FACTS + 6  # the network also reads the first two mends
+BUSY = 0.05  # the wear of a step from which the network has a free hand
+LEEWAY = 0.3  # how far beyond its neighbours' range a pixel may go, for each unit of wear
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,10 @@ class Condition:
     """What the denoiser is told of a batch of frames. Each is `(B, C, H, W)`."""
 
     draft: Tensor  # the given frames moved to this frame's time, with their share of scenery
-    activity: Tensor  # 0 where nothing moves, so that a stopped scene stays as it is
+    activity: Tensor  # 0 where nothing wears, so that a stopped scene stays as it is
     mends: Tensor  # (B, MENDS, 3, H, W): changes to the draft that the network may add or remove
+    lowest: Tensor  # the range that mending must keep to, lest slow places ring and glow in time
+    highest: Tensor
     inputs: Tensor  # for the network
 
     @classmethod
@@ -39,15 +44,16 @@ class Condition:
     ) -> "Condition":
         planes = [plane for pair in zip(carried, guides, strict=True) for plane in _planes(*pair)]
         stack = torch.from_numpy(np.stack(planes)).unflatten(0, (len(guides), -1)).to(device)
-        mends = stack[:, -3 * MENDS :].unflatten(1, (MENDS, 3))
-        return cls(stack[:, :3], stack[:, 3:4], mends, stack[:, :INPUTS])
+        _, mends, lowest, highest = stack.split([FACTS, 3 * MENDS, 3, 3], 1)
+        mends = mends.unflatten(1, (MENDS, 3))
+        return cls(stack[:, :3], stack[:, 3:4], mends, lowest, highest, stack[:, :INPUTS])
 
 
 def _planes(carried: Picture, guide: Guide) -> list[Any]:
     old, scenery = (picture.astype(np.float32) / 127.5 - 1 for picture in (carried, guide.scenery))
     borrowed = scale(scenery - old, guide.borrow)
     draft, flow = old + borrowed, guide.flow * (128 / len(old))
-    activity = np.tanh(1.5 * blur(length(flow), 2) + 4 * guide.borrow)
+    activity = np.tanh((guide.damage / BUSY) ** 2 + 2 * guide.borrow)
     soft = blur(draft, 0.8)
     facts = [draft, activity, 2 * guide.borrow, np.arcsinh(flow) / 2, np.tanh(guide.wear)]
     mends = [
@@ -56,7 +62,9 @@ def _planes(carried: Picture, guide: Guide) -> list[Any]:
         draft - cv2.blur(draft, (3, 1)),  # sharpens upright edges alone
         soft - blur(draft, 2.5),
     ]
-    return [plane for planes in facts + mends for plane in cv2.split(planes)]
+    leeway = cv2.merge([LEEWAY * guide.damage] * 3) + abs(borrowed)
+    limits = [cv2.erode(draft, NEIGHBOURS) - leeway, cv2.dilate(draft, NEIGHBOURS) + leeway]
+    return [plane for planes in facts + mends + limits for plane in cv2.split(planes)]
 
 
 class Denoiser(nn.Module):
@@ -79,6 +87,7 @@ class Denoiser(nn.Module):
 
         mended = (amounts[:, :, None] * condition.mends).sum(1)
         mean = draft + activity * (0.5 * mended + 0.15 * paint)
+        mean = mean.clamp(condition.lowest, condition.highest)
         # The posterior mean, were the frame Gaussian about `mean` with this variance.
         variance = activity * SIGMA_DRAFT**2 * (3 * doubt).exp()
         return torch.lerp(mean, noisy, variance / (variance + sigma[:, None, None, None] ** 2))

@@ -8,7 +8,7 @@ import numpy as np
 
 from drivegen.errors import DrivegenError
 from drivegen.frames import Frames
-from drivegen.models.fast.forecast import Forecast, Guide, Picture, carry
+from drivegen.models.fast.forecast import Forecast, Guide, Picture, carry, damage_of
 from drivegen.models.fast.scene import survey
 from drivegen.models.interface import Control
 from drivegen.motion import optical_flow
@@ -63,7 +63,9 @@ class Footage:
         before, after = pair = self.draw(rng, 2)
         flow = optical_flow(pair)[0]
         unworn = np.zeros(flow.shape[:2], np.float32)
-        return Example(carry(before, flow), Guide(flow, before, unworn, unworn), after)
+        return Example(
+            carry(before, flow), Guide(flow, before, unworn, unworn, damage_of(flow)), after
+        )
 
 
 class Rollout:

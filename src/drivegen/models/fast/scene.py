@@ -31,6 +31,7 @@ class Scene:
     turn: float = 0.0  # pixels a step
     shake: float = 0.0  # the deviation of the camera's pitch, in pixels a step
     moving: float = 0.0  # 0 for a stopped car, 1 for a moving one
+    sideways: float = 0.0  # 0 for a camera that looks along the road, 1 for one that looks across
 
 
 def blur(picture: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
@@ -49,7 +50,7 @@ def survey(observed: Frames) -> Scene:
     flows = np.concatenate([optical_flow(observed[step : step + 2]) for step in steps])
     ego = fit_ego_motion(observed[steps + 1], flows)
     rotations = np.stack([ego.turn, ego.pitch], -1) * size
-    moving = float(np.clip((np.median(ego.moving[-3:]) - 0.35) / 0.25, 0, 1))
+    moving = float(np.clip((np.median(ego.moving[-3:]) - 0.45) / 0.15, 0, 1))
     # Pace follows the scenery as well as the speed, so only half of its change is believed.
     pace = cv2.medianBlur(ego.pace[None], 5)[0]
     speeds = np.sqrt(pace / max(float(pace[-RECENT:].mean()), 1e-5)) * (ego.moving > 0.4)
@@ -59,6 +60,9 @@ def survey(observed: Frames) -> Scene:
     mean = np.tensordot(speeds, flows - rotations[:, None, None], 1) / max(speeds @ speeds, 1e-5)
     reach = blur((outward**2).sum(-1), 2) + (size / 32) ** 2
     nearness = np.maximum(blur((mean * outward).sum(-1), 2) / reach, 0)
+    # Scenery crosses the whole of a side camera's view, so it has to slide as one piece.
+    sideways = float(np.clip(4 * abs(ego.heading[0]) - 2.6, 0, 1)) * moving
+    nearness += sideways * (np.median(nearness) - nearness)
     usual = UNDERREAD * nearness[..., None] * outward
 
     before, after = (
@@ -75,14 +79,15 @@ def survey(observed: Frames) -> Scene:
     below = np.maximum((np.arange(size, dtype=np.float32) + 0.5) * 2 / size - 1 - focus[1], 0)
     plane, road = _fit_road(usual, outward, below, misfit)
     mobile = _above_bonnet(after[speeds > 0], int(np.argmax(below > 0.15)))
+    road = road * (1 - sideways)
     steady = usual + road * (plane - usual)
     # A vehicle that keeps pace is better explained by no motion at all.
     held = np.clip(blur(misfit(steady) - misfit(0 * steady), 2) - 0.5, 0, 1)
-    held = blur(cv2.dilate(held, NEIGHBOURS), 1)
+    held = blur(cv2.dilate(held, NEIGHBOURS), 1) * (1 - sideways)
     steady *= (mobile * (1 - held) * moving)[..., None]
     recent = consensus(flows[-RECENT:] - rotations[-RECENT:, None, None] * mobile[..., None])
     return Scene(
-        recent=recent + road * moving * (steady - recent),
+        recent=recent + np.maximum(road * moving, sideways) * (steady - recent),
         steady=steady,
         mobile=mobile,
         road=road[..., 0],
@@ -90,6 +95,7 @@ def survey(observed: Frames) -> Scene:
         turn=float(rotations[-2:, 0].mean()),
         shake=min(float(rotations[:, 1].std()), size / 256),
         moving=moving,
+        sideways=sideways,
     )
 
 
