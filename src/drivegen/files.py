@@ -3,8 +3,9 @@
 import json
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 from drivegen.errors import DrivegenError
 
 T = TypeVar("T")
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)  # each takes 3 ms to build
 
 
 @contextmanager
@@ -31,7 +34,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def to_json(record: Any) -> str:
     """Dataclasses, paths and plain values as ASCII JSON."""
-    return json.dumps(TypeAdapter(Any).dump_python(record, mode="json"), indent=2)
+    return json.dumps(_adapter(Any).dump_python(record, mode="json"), indent=2)
 
 
 def write_json(path: Path, record: Any) -> None:
@@ -49,7 +52,7 @@ def read_json(path: Path, kind: type[T], *, newest_format: int | None = None) ->
                 f"{path} has format {stored} and this version reads up to {newest_format}; "
                 "upgrade drivegen."
             )
-        return TypeAdapter(kind).validate_python(document)
+        return _adapter(kind).validate_python(document)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"]) or "the top level"

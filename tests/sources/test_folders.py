@@ -175,7 +175,7 @@ def test_a_table_gives_drives_cameras_and_labels(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"file;drive\na.npy;x\n", "commas"),
+        (b"name,drive\na.npy,x\n", "column named file"),
         (b"file\n\xe9\n", "UTF-8"),
         (b"file\nb.npy\n", "none of"),
     ],

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from drivegen.report import Run
     from drivegen.sources import Clip, Reading, Recording
 
-BUILT_IN_DRIVE = 100_016  # an autumn highway, far from the seeds that `drivegen render` starts at
+BUILT_IN_DRIVE = 100_018  # a highway at dusk, far from the seeds that `drivegen render` starts at
 
 
 def run(

@@ -1,6 +1,5 @@
 """A user's table of files: which belong to one drive, from which camera, with what labels."""
 
-import csv
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,6 +9,7 @@ from drivegen.errors import DrivegenError
 from drivegen.progress import say
 from drivegen.sources.naming import camera_name
 from drivegen.sources.recording import Recording
+from drivegen.tables import read_table
 
 TABLE = "manifest.csv"
 MEASURED = ("frames", "fps", "width", "height")  # these describe the file, not the clip
@@ -56,19 +56,8 @@ def _labelled(recording: Recording, row: dict[str, str]) -> Recording:
 
 def _read_table(path: Path) -> Table:
     table = {}
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = csv.reader(file)
-            columns = [name.strip().lower() for name in next(lines, [])]
-            if "file" not in columns:
-                raise ValueError("it has no column named `file`")
-            for line in lines:
-                cells = zip(columns, map(str.strip, line), strict=False)
-                row = {column: cell for column, cell in cells if column and cell}
-                if "file" in row:
-                    table[(path.parent / row.pop("file").replace("\\", "/")).resolve()] = row
-    except (OSError, ValueError, csv.Error) as error:
-        raise DrivegenError(
-            f"Cannot read labels from {path} ({error}); save it as UTF-8 CSV with commas."
-        ) from error
+    for _, cells in read_table(path, ["file"]):
+        row = {column: str(cell) for column, cell in cells.items() if cell not in ("", None)}
+        if "file" in row:
+            table[(path.parent / row.pop("file").replace("\\", "/")).resolve()] = row
     return table
