@@ -1,11 +1,14 @@
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
+from drivegen.errors import UnavailableError
 from drivegen.metrics import frechet_distance, load_i3d
+from drivegen.narration.records import Agreement, Validation
 
 
 def blank(future, sample):
@@ -87,3 +90,21 @@ def test_two_processes_give_the_same_document(cli, clips, write_run):
     shared = subprocess.run([*torchrun, *arguments], capture_output=True, text=True, timeout=600)
     assert shared.returncode == 0, shared.stderr
     assert json.loads(shared.stdout) == json.loads(cli(*arguments).stdout)
+
+
+def test_narration_is_shown_or_its_absence_explained(cli, clips, write_run, monkeypatch):
+    def validate(results, narrator):
+        agreement = {"weather": Agreement(len(results), 0.75, 0.25, None)}
+        fields = {"by_time": [], "accuracy": {}, "notes": []}
+        return Validation(vlm=narrator, clips=len(results), agreement=agreement, **fields)
+
+    def unavailable(name):
+        raise UnavailableError("No VLM.")
+
+    arguments = ("evaluate", write_run("run", clips[:1]), "--only", "motion", "--narration")
+    monkeypatch.setattr("drivegen.narration.validate", validate)
+    monkeypatch.setattr("drivegen.narration.load_narrator", str)
+    assert re.search(r"weather +75% +- +25% +1", cli(*arguments).stdout)
+    monkeypatch.setattr("drivegen.narration.load_narrator", unavailable)
+    document = json.loads(cli(*arguments, "--json").stdout)
+    assert (document["narration"], document["reasons"]["narration"]) == (None, "No VLM.")
