@@ -25,6 +25,11 @@ def shared(missing):
     return SHARED
 
 
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("DRIVEGEN_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command line in this process, which spares each test the imports."""

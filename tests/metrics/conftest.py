@@ -12,11 +12,6 @@ from drivegen.results import Meta
 from tools.build_i3d import stand_in
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("DRIVEGEN_CACHE", str(tmp_path / "cache"))
-
-
 @pytest.fixture(scope="session")
 def i3d_file(missing):
     try:
