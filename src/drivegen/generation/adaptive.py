@@ -76,4 +76,4 @@ def sketch(embeddings: Tensor) -> Tensor:
 
 @cache
 def _signs(width: int) -> Tensor:
-    return torch.from_numpy(np.random.default_rng(0).choice(np.float32([-1, 1]), width))
+    return torch.from_numpy(np.random.default_rng(0).choice([-1, 1], width)).float()
