@@ -23,7 +23,8 @@ from drivegen import generation, metrics
 from drivegen.cli.score_tables import print_evaluation
 from drivegen.dataset import load_dataset, prepare
 from drivegen.frames import Frames, save_frames
-from drivegen.models import STARTER, VideoModel, load_model
+from drivegen.generation.prediction import seconds_per_call
+from drivegen.models import STARTER, SampleOptions, VideoModel, load_model
 from drivegen.sources import Clip, read_clips
 from drivegen.training import Settings, train
 from drivegen.training.folder import RunFolder, read_record
@@ -68,11 +69,13 @@ def speed(
     steps: int = 60,
     window: int = 20,
     width: int | None = None,
+    cpu_time: Annotated[bool, typer.Option(help="For one thread on a busy machine.")] = False,
     profile: Annotated[
         bool, typer.Option(help="Also list one step's costliest operators.")
     ] = False,
 ) -> None:
     """Our loop beside a plain one, taking turns so that both meet the same noise."""
+    clock = time.process_time if cpu_time else time.perf_counter
     prepared, accelerator = load_dataset(dataset), join()
     clips = prepared.clips("train")
     config = {"window": window} | ({"width": width} if width else {})
@@ -88,9 +91,9 @@ def speed(
     seconds, losses = np.zeros((2, 2, steps))
     for step in range(steps):
         for row, loop in enumerate((plain, trainer)):
-            start = time.perf_counter()
+            start = clock()
             losses[row, step] = loop.step(0.0)["loss"]
-            seconds[row, step] = time.perf_counter() - start
+            seconds[row, step] = clock() - start
 
     # The first steps set up kernels and fill the rollout pool.
     slow, fast = model.batch_size / seconds[:, steps // 3 :].mean(1)
@@ -98,11 +101,14 @@ def speed(
     for name, curve in zip(("plain", "ours"), losses, strict=True):
         parts = np.array_split(curve, min(steps, 5))
         print(f"{name:5} loss by fifths:", *(f"{part.mean():.4f}" for part in parts))
+    half, options = window // 2, model.resolve(SampleOptions(), window // 2)
+    call = seconds_per_call(trainer.average, frames[0][:half], half, half, options)
+    print(f"a step takes as long as {model.batch_size / fast / call:.1f} sampling calls")
     with TemporaryDirectory() as scratch:
-        folder, start = RunFolder(Path(scratch), trainer.recipe), time.perf_counter()
+        folder, start = RunFolder(Path(scratch), trainer.recipe), clock()
         folder.save(trainer.state())
         folder.publish(trainer.average, steps, 0)
-        took = time.perf_counter() - start
+        took = clock() - start
     print(f"a save takes {took:.2f} s, {took / SAVE_AFTER:.2%} of the shortest default interval")
     if profile:
         with torch.profiler.profile() as profiler:
@@ -118,14 +124,18 @@ def speed(
 
 @app.command()
 def own_footage(
-    video: Path, out: Path, minutes: float = 10.0, i3d_weights: Path | None = None
+    video: Path,
+    out: Path,
+    steps: Annotated[int | None, typer.Option(show_default="ten minutes")] = None,
+    i3d_weights: Path | None = None,
 ) -> None:
     """Fine-tune the starter on the first 60% of a video, and predict the rest."""
     whole = max(read_clips([video]), key=lambda clip: len(clip.frames))
     cut = round(0.6 * len(whole.frames))
     save_frames(out / "earlier.npy", whole.frames[:cut])
     dataset = prepare([out / "earlier.npy"], out / "dataset")
-    train(dataset, out / "tuned", Settings(init=STARTER, minutes=minutes, validate_every=0))
+    settings = Settings(init=STARTER, steps=steps, minutes=None if steps else 10, validate_every=0)
+    train(dataset, out / "tuned", settings)
     later = replace(whole, frames=whole.frames[cut:])
     compare({"starter": STARTER, "tuned": out / "tuned"}, [later], out, i3d_weights)
 

@@ -11,8 +11,8 @@ from drivegen.workflows.reproduce import paper
 from drivegen.workflows.reproduce.plan import Plan
 
 # A training step, in sampling calls on ten frames given ten. Timing a real step would need the
-# memory and the downloads of training itself.
-STEP_COST = {"paper": 4.0, "fast": 4.0}
+# memory and the downloads of training itself. `benchmarks.training speed` prints these ratios.
+STEP_COST = {"paper": 3.2, "fast": 2.2}
 COPIES = 1 + 2 * 4  # of the weights: the model, and two checkpoints with their EMA and Adam moments
 
 
