@@ -19,7 +19,8 @@ def stretch(frames: Frames, width: int, height: int) -> Frames:
         return frames
     resized = np.empty((len(frames), height, width, 3), np.uint8)
     for index, frame in enumerate(frames):
-        resized[index] = Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC)
+        picture = Image.fromarray(frame).resize((width, height), Image.Resampling.BICUBIC)
+        resized[index] = np.asarray(picture)
     return resized
 
 

@@ -49,4 +49,4 @@ def pixel_grid(height: int, width: int) -> Flow:
 def warp(picture: NDArray[Any], flow: Flow, interpolation: int = cv2.INTER_CUBIC) -> NDArray[Any]:
     """Move an `(H, W, ...)` picture one step along `flow`, repeating its edges."""
     where = pixel_grid(*flow.shape[:2]) + flow
-    return cv2.remap(picture, where, None, interpolation, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(picture, where, None, interpolation, borderMode=cv2.BORDER_REPLICATE)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain, count, islice, takewhile
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -95,7 +96,7 @@ class Decoder:
                 return chain([first], frames)
         raise DrivegenError(f"{self.path} cannot seek; leave out --start, or convert it to MP4.")
 
-    def _packets(self) -> Iterator["av.Packet[av.VideoStream]"]:
+    def _packets(self) -> Iterator["av.Packet[Any]"]:
         """The stream's packets, checked at their end against the length that the file declares."""
         kind = self.container.format.name.split(",")[0]
         declared = {
@@ -103,7 +104,7 @@ class Decoder:
             "avi": self.stream.frames * self.tick,
             "matroska": (self.container.duration or 0) / av.time_base,  # of its longest stream
         }.get(kind, 0)
-        streams = list(self.container.streams) if kind == "matroska" else [self.stream]
+        streams: list[Any] = [*self.container.streams] if kind == "matroska" else [self.stream]
         ticks = {stream.index: float(stream.time_base or 0) for stream in streams}
         reached, own = 0.0, self.stream.index
         for packet in self.container.demux(streams):

@@ -71,7 +71,7 @@ class Denoiser(nn.Module):
     def __init__(self, widths: Sequence[int], depth: int) -> None:
         super().__init__()
         self.unet = UNet(INPUTS + 3, MENDS + 4, widths, depth)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, noisy: Tensor, sigma: Tensor, condition: Condition) -> Tensor:
         """The clean frames `(B, 3, H, W)`, from noisy ones at the levels `sigma`, `(B,)`."""

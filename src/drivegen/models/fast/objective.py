@@ -46,7 +46,8 @@ class FastObjective(Objective):
         examples += [self.footage.real_step(rng) for _ in range(self.real_steps)]
         condition = Condition.of([e.carried for e in examples], [e.guide for e in examples], device)
         real = to_tensor(np.stack([example.real for example in examples]), device)
-        levels = [SIGMA_MAX] * rolled + list(np.exp(rng.uniform(*np.log(SIGMAS), self.real_steps)))
+        low, high = np.log(SIGMAS)
+        levels = [SIGMA_MAX] * rolled + list(np.exp(rng.uniform(low, high, self.real_steps)))
         sigma, draft = real.new_tensor(levels), condition.draft
         noise = torch.from_numpy(rng.standard_normal(real.shape, np.float32)).to(device)
         noisy = torch.cat([draft[:rolled], real[rolled:]]) + sigma[:, None, None, None] * noise

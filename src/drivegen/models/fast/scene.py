@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -34,7 +35,7 @@ class Scene:
     sideways: float = 0.0  # 0 for a camera that looks along the road, 1 for one that looks across
 
 
-def blur(picture: NDArray[np.float32], sigma: float) -> NDArray[np.float32]:
+def blur(picture: NDArray[Any], sigma: float) -> NDArray[np.float32]:
     """Gaussian blur, with `sigma` in pixels of a 128 px frame."""
     return np.asarray(cv2.GaussianBlur(picture, (0, 0), sigma * len(picture) / 128), np.float32)
 
@@ -104,8 +105,8 @@ def _miss(old: NDArray[np.uint8], new: NDArray[np.uint8], flow: Flow) -> Map:
     moved = warp(old, flow, cv2.INTER_LINEAR)
     brighter = cv2.subtract(new, cv2.dilate(moved, NEIGHBOURS))
     darker = cv2.subtract(cv2.erode(moved, NEIGHBOURS), new)
-    near = np.minimum(cv2.absdiff(moved, new), 40, dtype=np.float32)
-    return np.minimum(np.maximum(brighter, darker), 80) + 0.1 * near
+    near: Map = np.minimum(cv2.absdiff(moved, new), 40, dtype=np.float32)
+    return np.minimum(np.maximum(brighter, darker), 80).astype(np.float32) + np.float32(0.1) * near
 
 
 def _fit_road(
