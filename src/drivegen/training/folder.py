@@ -81,7 +81,7 @@ class RunFolder:
 
     def load(self) -> dict[str, Any] | None:
         """The newest sound checkpoint, or `None` if the run has yet to save one."""
-        damaged = []
+        damaged: list[Path] = []
         for path in reversed(self._checkpoints()):
             if _is_sound(path):
                 for other in damaged:

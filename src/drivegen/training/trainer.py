@@ -82,14 +82,15 @@ class Trainer:
                 "--checkpointing, or lower --batch-size and raise --accumulate."
             ) from error
         terms["loss"] = self.accelerator.reduce(terms["loss"], "mean")
-        trained = [p for p in self.objective.parameters() if p.grad is not None]
-        terms["grad_norm"] = norm = nn.utils.get_total_norm([p.grad for p in trained])
+        weights = list(self.objective.parameters())
+        gradients = [weight.grad for weight in weights if weight.grad is not None]
+        terms["grad_norm"] = norm = nn.utils.get_total_norm(gradients)
         scalars = {name: value.item() for name, value in terms.items()}
 
         # Both are the same on every process, so all of them skip or none does.
         if math.isfinite(scalars["loss"]) and math.isfinite(scalars["grad_norm"]):
             if self.model.max_grad_norm is not None:
-                nn.utils.clip_grads_with_norm_(trained, self.model.max_grad_norm, norm)
+                nn.utils.clip_grads_with_norm_(weights, self.model.max_grad_norm, norm)
             self.optimizer.step()
             update_average(self.average, self.model, self.model.ema_decay, progress.step)
             progress.strikes = max(0, progress.strikes - 1)
