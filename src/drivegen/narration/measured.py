@@ -48,14 +48,10 @@ def _measure_clip(clip: Clip) -> Narration:
     parts = spans(clip)
     motions = [ego_motion(clip.frames[part]) for part in parts]
     camera = _camera(motions)
+    sideways = any(name.startswith("side") for name, _ in camera.values())
 
     def between(first: int, last: int, motions: Sequence[EgoMotion]) -> dict[str, Any]:
-        found = camera | _movement(motions, clip.fps)
-        if "motion" in found and found.get("camera", ("",))[0].startswith("side"):
-            # Seen sideways, turning looks like travel: "straight" is one guess among three.
-            found["motion"] = (
-                found["motion"] if found["motion"][0] == "stopped" else ("straight", 1 / 3)
-            )
+        found = camera | _movement(motions, clip.fps, sideways)
         return {
             "start": first / clip.fps,
             "end": last / clip.fps,
@@ -73,16 +69,24 @@ def _measure_clip(clip: Clip) -> Narration:
 
 def _camera(motions: Sequence[EgoMotion]) -> dict[str, Finding]:
     """A vote among the moments in which the scene flows, each weighted by how much of it does."""
+    voters = [(name, np.median(each.moving)) for each in motions if (name := _facing(each))]
     votes: dict[str, float] = {}
-    voters = [each for each in motions if len(each.moving) and np.median(each.moving) > FLOWING]
-    for motion in voters:
-        bearing = np.degrees(np.arctan2(motion.heading[0], motion.heading[2]))
-        name = next((name for name, most in BEARINGS.items() if bearing <= most), "rear")
-        votes[name] = votes.get(name, 0) + float(np.median(motion.moving)) / len(voters)
+    for name, weight in voters:
+        votes[name] = votes.get(name, 0) + float(weight) / len(voters)
     return {"camera": max(votes.items(), key=lambda vote: vote[1])} if votes else {}
 
 
-def _movement(motions: Sequence[EgoMotion], fps: float) -> dict[str, Finding]:
+def _facing(motion: EgoMotion) -> str | None:
+    if not len(motion.moving) or np.median(motion.moving) <= FLOWING:
+        return None
+    bearing = np.degrees(np.arctan2(motion.heading[0], motion.heading[2]))
+    name = next((name for name, most in BEARINGS.items() if bearing <= most), "rear")
+    # A sharp turn slides the scene as travelling sideways would.
+    swerving = np.abs(motion.turn).mean() > np.median(motion.pace) / 2
+    return None if swerving and name not in ("front", "rear") else name
+
+
+def _movement(motions: Sequence[EgoMotion], fps: float, sideways: bool) -> dict[str, Finding]:
     moving = np.concatenate([motion.moving for motion in motions])
     if len(moving) < 2:
         return {}
@@ -94,8 +98,10 @@ def _movement(motions: Sequence[EgoMotion], fps: float) -> dict[str, Finding]:
     # The floor keeps the noise of a standing car from reading as a large ratio.
     early, late = np.array_split(np.log(pace + 0.005), 2)
     change = late[: len(early)] - early[: len(late)]
+    steering = _grade(turn, turn.mean(), TURNING, ("left", "straight", "right"))
     return {
-        "motion": _grade(turn, turn.mean(), TURNING, ("left", "straight", "right")),
+        # Seen sideways, turning looks like travel, so "straight" is one guess among three.
+        "motion": ("straight", 1 / 3) if sideways else steering,
         "pace": _grade(
             change, np.median(change), np.log(PACE_CHANGE), ("slowing", "steady", "speeding up")
         ),

@@ -57,6 +57,7 @@ class Narrator:
         self.advisor = advisor or vlm
         self.corrections = load_corrections(vlm.fingerprint())
         self._shown: tuple[int, ...] | None = None
+        self._said: set[str] = set()
         # By examples and glimpse, so that validating what was just narrated costs no second look.
         self._remembered: dict[tuple[Any, bytes], Odds] = {}
 
@@ -98,7 +99,10 @@ class Narrator:
     def _choose_examples(self, clip: Clip) -> tuple[int, ...]:
         allowed = [i for i, example in enumerate(self.examples) if not example.gives_away(clip)]
         if len(allowed) < min(self.shots or len(self.examples), len(self.examples)):
-            say(f"{clip.name}: examples from its own drive are left out; {len(allowed)} remain.")
+            note = f"{clip.name}: examples from its own drive are left out; {len(allowed)} remain."
+            if note not in self._said:
+                self._said.add(note)
+                say(note)
         return tuple(allowed[: self.shots])
 
     def _look_at(self, looks: Sequence[_Look], sentences: bool) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from drivegen.narration.futures import future_clip
 from drivegen.narration.narrator import Narrator
 from drivegen.narration.records import FIELDS, Accuracy, Agreement, Moment, Period, Validation
-from drivegen.results import Result
+from drivegen.results import Meta, Result
 from drivegen.sources import Clip
 
 SHORTEST = 3  # frames; fewer show no motion
@@ -20,7 +21,7 @@ SYNONYMS = {"sunny": "clear"}  # Waymo's word
 
 
 class _Case(NamedTuple):
-    drive: str
+    meta: Meta
     real: Moment
     prediction: Moment
     blank: Moment
@@ -28,35 +29,33 @@ class _Case(NamedTuple):
 
 def validate(results: Sequence[Result], narrator: Narrator) -> Validation:
     """Compare each prediction's fields with its real future's, over the time that both cover."""
-    pairs = [_pair(result) for result in results]
-    pairs = [(real, prediction) for real, prediction in pairs if len(real.frames) >= SHORTEST]
-    reals = [real for real, _ in pairs]
-    # Each result's clips stay together, since the examples shown depend on the drive.
-    clips = [clip for real, prediction in pairs for clip in (real, prediction, _blank(real))]
+    compared = [result for result in results if len(_clips(result)[0].frames) >= SHORTEST]
+    # Read lazily: every open clip holds a file descriptor.
+    clips = (clip for result in compared for clip in _clips(result))
     told = narrator.narrate(clips, sentences=False, advice=False)
-    cases = [_Case(real.drive, *told[3 * i : 3 * i + 3]) for i, real in enumerate(reals)]
 
+    cases: list[_Case] = []
     periods: dict[float, list[_Case]] = {}
-    for case, real, prediction in zip(cases, told[::3], told[1::3], strict=True):
-        for then, foreseen in zip(
-            real.timeline or [real], prediction.timeline or [prediction], strict=True
-        ):
-            periods.setdefault(then.start, []).append(case._replace(real=then, prediction=foreseen))
+    for index, result in enumerate(compared):
+        real, prediction, blank = told[3 * index : 3 * index + 3]
+        cases.append(_Case(result.meta, real, prediction, blank))
+        timelines = real.timeline or [real], prediction.timeline or [prediction]
+        for then, foreseen in zip(*timelines, strict=True):
+            periods.setdefault(then.start, []).append(_Case(result.meta, then, foreseen, blank))
+
+    edges = [*sorted(periods), max((case.real.end for case in cases), default=0.0)]
 
     notes = []
-    if left_out := len(results) - len(pairs):
+    if left_out := len(results) - len(compared):
         notes.append(f"{left_out} of {len(results)} clips have no real future to compare with.")
-    if len({case.drive for case in cases}) == 1:
+    if len({case.meta.drive for case in cases}) == 1:
         notes.append("The other-clip control needs clips from at least two drives.")
     return Validation(
         vlm=narrator.vlm.name,
         clips=len(cases),
         agreement=_agreements(cases),
-        by_time=[
-            Period(start, max(case.real.end for case in group), _agreements(group))
-            for start, group in sorted(periods.items())
-        ],
-        accuracy=_accuracies(cases, reals),
+        by_time=[Period(start, end, _agreements(periods[start])) for start, end in pairwise(edges)],
+        accuracy=_accuracies(cases),
         notes=notes,
     )
 
@@ -67,13 +66,12 @@ def balanced_accuracy(labels: Sequence[str], answers: Sequence[str | None]) -> f
     return fmean(right[label] / count for label, count in Counter(labels).items())
 
 
-def _pair(result: Result) -> tuple[Clip, Clip]:
-    real, sample = result.real(), result.sample()
-    return future_clip(result, real[: len(sample)]), future_clip(result, sample[: len(real)])
-
-
-def _blank(clip: Clip) -> Clip:
-    return replace(clip, frames=np.full_like(clip.frames[:SHORTEST], 128))
+def _clips(result: Result) -> tuple[Clip, Clip, Clip]:
+    """The real future, the prediction cut to the same length, and grey frames."""
+    source, sample = result.real(), result.sample()
+    real = future_clip(result, source[: len(sample)])
+    blank = replace(real, frames=np.full_like(real.frames[:SHORTEST], 128))
+    return real, future_clip(result, sample[: len(source)]), blank
 
 
 def _agreements(cases: Sequence[_Case]) -> dict[str, Agreement]:
@@ -84,7 +82,7 @@ def _agreement(cases: Sequence[_Case], name: str) -> Agreement:
     real, prediction, blank = (
         np.array([getattr(case[column], name) for case in cases]) for column in (1, 2, 3)
     )
-    drives = np.array([case.drive for case in cases])
+    drives = np.array([case.meta.drive for case in cases])
     # The other-clip control is its expectation: the mean over every future of another drive.
     others = [(real[drives != drive], value) for drive, value in zip(drives, real, strict=True)]
     chance = [np.mean(values == value) for values, value in others if len(values)]
@@ -96,10 +94,10 @@ def _agreement(cases: Sequence[_Case], name: str) -> Agreement:
     )
 
 
-def _accuracies(cases: Sequence[_Case], clips: Sequence[Clip]) -> dict[str, Accuracy]:
+def _accuracies(cases: Sequence[_Case]) -> dict[str, Accuracy]:
     accuracies = {}
     for name in LASTING:
-        given = [(clip.labels | {"camera": clip.camera}).get(name, "").lower() for clip in clips]
+        given = [(c.meta.labels | {"camera": c.meta.camera}).get(name, "").lower() for c in cases]
         given = [SYNONYMS.get(label, label) for label in given]
         known = [(x, case) for x, case in zip(given, cases, strict=True) if x in FIELDS[name]]
         if labels := [label for label, _ in known]:

@@ -60,7 +60,11 @@ class Vlm(LanguageModel, ABC):
 
     def _make_room(self, tokens: int) -> None:
         """Check that the examples and one glimpse, `tokens` long, fit, and size batches to them."""
-        asked = [self.encode(each.text, each.opening) for each in QUESTIONS.values()]
+        asked = [
+            self.encode(question.text, f"{question.opening} {answer}")
+            for question in QUESTIONS.values()
+            for answer in question.answers.values()
+        ]
         tokens += max(len(self.encode(self.question)) + SENTENCE_TOKENS, *map(len, asked))
         if tokens > self.positions:
             raise DrivegenError(
