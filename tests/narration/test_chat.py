@@ -27,7 +27,7 @@ def glimpses(vlm, make_clip):
 
 @pytest.mark.parametrize("shots", [0, 2])
 def test_batched_sentences_after_cached_examples_are_stock_generates(vlm, glimpses, shots):
-    examples = [(glimpses[0], "A road."), (glimpses[1], "A town at night.")][:shots]
+    examples = [(glimpses[0], "A road."), (glimpses[1], "A town\0 at night.")][:shots]
     vlm.study(examples)
     ours = vlm.describe(vlm.watch(glimpses[2:]), ["", ""])
     assert ours == [stock_sentence(vlm, examples, glimpse) for glimpse in glimpses[2:]]

@@ -43,7 +43,7 @@ class ChatVlm(Vlm):
         blank = self.glimpse(np.zeros((1, 1, 1, 3), np.uint8))
         self.pictures = [picture for glimpse, _ in examples for picture in glimpse]
         turns = [turn for _, text in examples for turn in (self.question, self._plain(text))]
-        self.head = self._template([*turns, MARK, ""], len(blank)).partition(MARK)[0]
+        self.head = self._template([*turns, MARK, ""], len(blank)).rpartition(MARK)[0]
         self.bare_head = self._template([MARK, ""], len(blank)).partition(MARK)[0]
         whole = self._process(self.head, [[*self.pictures, *blank]])
         self._make_room(whole["input_ids"].shape[1])
