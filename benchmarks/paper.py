@@ -103,8 +103,7 @@ def training(
     objective.draw_window = lambda rng: task
 
     def ours() -> torch.Tensor:
-        with autocast(model.device):
-            return objective(np.random.default_rng(0))["loss"]
+        return objective(np.random.default_rng(0))["loss"]
 
     def whole() -> torch.Tensor:
         indices, is_given = (torch.from_numpy(part)[None].to(model.device) for part in task[1:3])

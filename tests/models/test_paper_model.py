@@ -4,6 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from drivegen.device import fast_dtype
 from drivegen.errors import DrivegenError
 from drivegen.generation import Settings, make_plan, predict
 from drivegen.models import SampleOptions, Task, new_model
@@ -105,3 +106,12 @@ def test_it_samples_with_nothing_observed(model):
 def test_what_it_cannot_honour_is_refused(model, settings, message):
     with pytest.raises(DrivegenError, match=message):
         predict(model, CLIP, Settings(observe=2, frames=4, **settings))
+
+
+def test_training_runs_at_the_machines_fast_precision(model):
+    seen = []
+    convolution = [m for m in model.modules() if isinstance(m, torch.nn.Conv2d)][1]
+    with convolution.register_forward_hook(lambda _, __, output: seen.append(output.dtype)):
+        loss = model.objective([CLIP], 1)(np.random.default_rng(0))["loss"]
+    assert set(seen) == {fast_dtype(model.device)}
+    assert loss.dtype == torch.float32

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from drivegen.device import autocast
 from drivegen.frames import Frames
 from drivegen.models.interface import Objective
 from drivegen.tensors import to_tensor
@@ -62,15 +63,16 @@ class PaperObjective(Objective):
         noise = torch.from_numpy(rng.standard_normal(clean.shape, np.float32)).to(model.device)
         t = torch.from_numpy(rng.integers(diffusion.steps, size=self.batch_size))
         given = is_given[..., None, None, None]
-        prediction = model.unet(
-            torch.where(given, clean, diffusion.noised(clean, noise, t)),
-            is_given,
-            indices,
-            diffusion.network_time(t).to(model.device),
-            is_padding=is_padding,
-            wanted=wanted,
-            checkpointing=self.checkpointing,
-        )
+        with autocast(model.device):
+            prediction = model.unet(
+                torch.where(given, clean, diffusion.noised(clean, noise, t)),
+                is_given,
+                indices,
+                diffusion.network_time(t).to(model.device),
+                is_padding=is_padding,
+                wanted=wanted,
+                checkpointing=self.checkpointing,
+            )
         target = noise if model.config.predicts == "noise" else clean
         error = (prediction - target[:, :wanted]).square() * ~given[:, :wanted]
         return {"loss": error.sum() / clean.numel()}
