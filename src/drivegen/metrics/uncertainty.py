@@ -36,7 +36,8 @@ class Estimate:
         return self.value - margin, self.value + margin
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        return Estimate(self.values - other.values, min(self.clips, other.clips))
+        with np.errstate(invalid="ignore"):  # resamples that have no value are left out later
+            return Estimate(self.values - other.values, min(self.clips, other.clips))
 
     def __truediv__(self, other: "Estimate") -> "Estimate":
         ratios = self.values / np.where(other.values > 0, other.values, np.nan)

@@ -95,15 +95,15 @@ def make_strip(result: Result, count: int = 6) -> Strip:
     stills = [
         Still(
             index,
-            _picture(real[index], meta.aspect) if index < len(real) else None,
-            _picture(sample[index], meta.aspect),
+            picture_url(real[index], meta.aspect) if index < len(real) else None,
+            picture_url(sample[index], meta.aspect),
         )
         for index in np.unique(indices).tolist()
     ]
     return Strip(stills, meta)
 
 
-def _picture(frame: Frames, aspect: float) -> Markup:
+def picture_url(frame: Frames, aspect: float) -> Markup:
     size = len(frame)
     shown = stretch(frame[None], max(size, round(size * aspect)), max(size, round(size / aspect)))
     Image.fromarray(shown[0]).save(file := BytesIO(), "jpeg", quality=92, subsampling=0)

@@ -10,7 +10,7 @@ from drivegen.generation import Stage, diagram_svg
 from drivegen.metrics.records import Evaluation
 from drivegen.narration import NOTICE, Example, Narration
 from drivegen.report.evaluation import make_boards
-from drivegen.report.media import Pane, Player, _picture, make_player, make_strip
+from drivegen.report.media import Pane, Player, make_player, make_strip, picture_url
 from drivegen.report.page import write_page
 from drivegen.report.settings import last_part
 from drivegen.results import Result
@@ -59,7 +59,7 @@ def write_reproduction_report(path: Path, reproduction: Reproduction) -> Path:
         make_boards=make_boards,
         make_strip=make_strip,
         schemes_player=_schemes_player,
-        picture_url=_picture,
+        picture_url=picture_url,
         last_part=last_part,
         notice=NOTICE,
     )
