@@ -50,6 +50,8 @@ def test_a_hub_that_never_answers_costs_only_the_narration(tmp_path):
     assert np.array_equal(result.sample()[:40], result.real()[:40])
     assert (result.folder / "sample-0.mp4").is_file()
     assert f"<code>hf download {narration.DEFAULT_VLM}</code>" in page(tmp_path)
+    assert 'class="measured"' in page(tmp_path)
+    assert ">None<" not in page(tmp_path)
     assert "Frozen picture" in page(tmp_path)
 
 

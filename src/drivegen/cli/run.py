@@ -86,7 +86,7 @@ def run(
     say(f"Report: {out / workflow.REPORT}")
     if show and console.is_terminal:
         webbrowser.open((out / workflow.REPORT).resolve().as_uri())
-    if vlm and finished.future.narration is None:
+    if vlm and finished.vlm is None:
         raise typer.Exit(1)  # a VLM that was asked for by name is not optional
 
 
@@ -122,7 +122,7 @@ def _summarise(finished: "Run") -> None:
     if scores := finished.scores:
         ours, frozen = fmean(scores.prediction.psnr), fmean(scores.frozen.psnr)
         say(f"PSNR {ours:.1f} dB against the real future; the frozen picture gets {frozen:.1f}.")
-    if narration := finished.future.narration:
+    if finished.vlm and (narration := finished.future.narration):
         say(f"Narration: {narration.narration}")
         if narration.advice:
             say(f"Advice: {narration.advice} ({NOTICE})")

@@ -60,7 +60,7 @@ def run(
         future=futures[0],
         scores=scores,
         what_if=dict(zip(WHAT_IF, futures[1:], strict=what_if)),
-        vlm=vlm if futures[0].narration else None,
+        vlm=None if "Narration" in unsaid else vlm,
         left_out=left_out | unsaid,
     )
     write_run_report(out / REPORT, finished)
@@ -86,14 +86,15 @@ def score_clip(result: Result) -> ClipScores | None:
 
 def _narrate(results: list[Result], vlm: str | None) -> tuple[list[Future], dict[str, str]]:
     """Each result with its narration, and what was left out of those."""
-    silent = [Future(result) for result in results]
     if vlm is None:
-        return silent, {"Narration": "It was turned off; run again without --no-narrate."}
+        turned_off = "It was turned off; run again without --no-narrate."
+        return list(map(Future, results)), {"Narration": turned_off}
+    clips = map(narration.predicted_clip, results)
     say(f"Narrating with {vlm}")
     try:
         narrator = narration.load_narrator(vlm)
-    except DrivegenError as error:
-        return silent, {"Narration": str(error)}
-    narrations = narrator.narrate(map(narration.predicted_clip, results))
+    except DrivegenError as error:  # what optical flow measures needs no model
+        return list(map(Future, results, narration.measure(clips))), {"Narration": str(error)}
+    narrations = narrator.narrate(clips)
     failure = next((each.no_advice for each in narrations if each.no_advice), None)
     return list(map(Future, results, narrations)), {"Advice": failure} if failure else {}
