@@ -6,15 +6,14 @@ to trust the noisy frame, so an untrained model already follows the motion.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from drivegen.device import autocast, fast_dtype
-from drivegen.models.fast.course import scale
 from drivegen.models.fast.forecast import Guide, Picture
 from drivegen.models.fast.network import UNet
 from drivegen.models.fast.scene import NEIGHBOURS, blur
@@ -42,29 +41,31 @@ class Condition:
     def of(
         cls, carried: Sequence[Picture], guides: Sequence[Guide], device: torch.device
     ) -> "Condition":
-        planes = [plane for pair in zip(carried, guides, strict=True) for plane in _planes(*pair)]
-        stack = torch.from_numpy(np.stack(planes)).unflatten(0, (len(guides), -1)).to(device)
+        planes = np.empty((len(guides), FACTS + 3 * MENDS + 6, *carried[0].shape[:2]), np.float32)
+        for frame in zip(planes, carried, guides, strict=True):
+            _fill(*frame)
+        stack = torch.from_numpy(planes).to(device)
         _, mends, lowest, highest = stack.split([FACTS, 3 * MENDS, 3, 3], 1)
         mends = mends.unflatten(1, (MENDS, 3))
         return cls(stack[:, :3], stack[:, 3:4], mends, lowest, highest, stack[:, :INPUTS])
 
 
-def _planes(carried: Picture, guide: Guide) -> list[Any]:
-    old, scenery = (picture.astype(np.float32) / 127.5 - 1 for picture in (carried, guide.scenery))
-    borrowed = scale(scenery - old, guide.borrow)
-    draft, flow = old + borrowed, guide.flow * (128 / len(old))
-    activity = np.tanh((guide.damage / BUSY) ** 2 + 2 * guide.borrow)
-    soft = blur(draft, 0.8)
-    facts = [draft, activity, 2 * guide.borrow, np.arcsinh(flow) / 2, np.tanh(guide.wear)]
-    mends = [
-        2 * borrowed,
-        2 * (draft - soft),
-        draft - cv2.blur(draft, (3, 1)),  # sharpens upright edges alone
-        soft - blur(draft, 2.5),
-    ]
-    leeway = cv2.merge([LEEWAY * guide.damage] * 3) + abs(borrowed)
-    limits = [cv2.erode(draft, NEIGHBOURS) - leeway, cv2.dilate(draft, NEIGHBOURS) + leeway]
-    return [plane for planes in facts + mends + limits for plane in cv2.split(planes)]
+def _fill(planes: NDArray[np.float32], carried: Picture, guide: Guide) -> None:
+    """Write one frame's planes in place. Fresh memory for each would cost more than the sums."""
+    activity, share, flow_x, flow_y, wear = planes[3:FACTS]
+    activity[:] = np.tanh((guide.damage / BUSY) ** 2 + 2 * guide.borrow)
+    share[:], wear[:] = 2 * guide.borrow, np.tanh(guide.wear)
+    flow_x[:], flow_y[:] = cv2.split(np.arcsinh(guide.flow * (128 / len(carried))) / 2)
+    for colour in range(3):
+        old, new = (p[..., colour].astype(np.float32) / 127.5 - 1 for p in (carried, guide.scenery))
+        borrowed = (new - old) * guide.borrow
+        planes[colour] = draft = old + borrowed
+        soft, leeway = blur(draft, 0.8), LEEWAY * guide.damage + abs(borrowed)
+        scenery, fine, upright, coarse, lowest, highest = planes[FACTS + colour :: 3]
+        scenery[:], fine[:] = 2 * borrowed, 2 * (draft - soft)
+        upright[:], coarse[:] = draft - cv2.blur(draft, (3, 1)), soft - blur(draft, 2.5)
+        lowest[:] = cv2.erode(draft, NEIGHBOURS) - leeway
+        highest[:] = cv2.dilate(draft, NEIGHBOURS) + leeway
 
 
 class Denoiser(nn.Module):
@@ -81,12 +82,16 @@ class Denoiser(nn.Module):
         signal = SIGMA_DRAFT * c_in
         inputs = torch.cat([condition.inputs, 0.2 * surprise], 1)
         with autocast(noisy.device):
-            inputs = inputs.to(fast_dtype(noisy.device), memory_format=torch.channels_last)
+            inputs = inputs.to(fast_dtype(noisy.device)).contiguous(
+                memory_format=torch.channels_last
+            )
             outputs = self.unet(inputs, torch.stack([signal, signal.sqrt()], 1))
         amounts, paint, doubt = outputs.tanh().split([MENDS, 3, 1], 1)
 
-        mended = (amounts[:, :, None] * condition.mends).sum(1)
-        mean = draft + activity * (0.5 * mended + 0.15 * paint)
+        change = 0.15 * paint
+        for amount, mend in zip(amounts.split(1, 1), condition.mends.unbind(1), strict=True):
+            change = change.addcmul(amount, mend, value=0.5)
+        mean = draft.addcmul(activity, change)
         mean = mean.clamp(condition.lowest, condition.highest)
         # The posterior mean, were the frame Gaussian about `mean` with this variance.
         variance = activity * SIGMA_DRAFT**2 * (3 * doubt).exp()
