@@ -39,16 +39,19 @@ def empty_cache() -> Iterator[Path]:
 
 
 @torch.no_grad()
+def common_features(i3d: torch.nn.Module, clips: list[np.ndarray]) -> np.ndarray:
+    features = []
+    for batch in to_tensor(np.stack(clips)).split(2):  # larger batches are no faster on a CPU
+        videos = torch.stack([F.interpolate(clip, 224, mode="bilinear") for clip in batch])
+        features.append(i3d(videos.transpose(1, 2).contiguous(), return_features=True))
+    return torch.cat(features).double().numpy()
+
+
 def common_fvd(i3d: torch.nn.Module, real: Path, generated: Path) -> float:
     """The usual script: fp32 I3D on both sets in batches, then a matrix square root."""
     gaussians = []
     for folder in (real, generated):
-        clips = to_tensor(np.stack([np.load(file) for file in sorted(folder.glob("*.npy"))]))
-        features = []
-        for batch in clips.split(2):  # larger batches are no faster on a CPU
-            videos = torch.stack([F.interpolate(clip, 224, mode="bilinear") for clip in batch])
-            features.append(i3d(videos.transpose(1, 2).contiguous(), return_features=True))
-        x = torch.cat(features).double().numpy()
+        x = common_features(i3d, [np.load(file) for file in sorted(folder.glob("*.npy"))])
         gaussians.append((x.mean(0), np.cov(x.T)))
     (mean_a, a), (mean_b, b) = gaussians
     return np.square(mean_a - mean_b).sum() + np.trace(a + b - 2 * scipy.linalg.sqrtm(a @ b).real)

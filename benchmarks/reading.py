@@ -116,21 +116,6 @@ def video(files: list[Path], threads: int = 1, repeats: int = 3) -> None:
 
 
 @app.command()
-def make_long(clip: Path, out: Path, minutes: float = 60) -> None:
-    """Loop a video, without encoding it again."""
-    with av.open(clip) as source, av.open(out, "w") as file:
-        stream = source.streams.video[0]
-        copy = file.add_stream_from_template(stream)
-        for loop in range(round(minutes * 60 / (stream.duration * stream.time_base))):
-            source.seek(0)
-            for packet in filter(lambda packet: packet.size, source.demux(stream)):
-                packet.pts += loop * stream.duration
-                packet.dts += loop * stream.duration
-                packet.stream = copy
-                file.mux(packet)
-
-
-@app.command()
 def memory(source: Path, workers: int = 1) -> None:
     """Time and peak memory of the `prepare` command."""
     with TemporaryDirectory() as out:
