@@ -21,7 +21,7 @@ class Scaler:
 
     def __init__(self, size: int, pixel_aspect: float) -> None:
         self.size, self.pixel_aspect = size, pixel_aspect
-        self.resizer, self.converter = VideoReformatter(), VideoReformatter()
+        self.resizer = VideoReformatter()
         self.matrix: tuple[int, ...] = ()
 
     def picture(self, frame: av.VideoFrame) -> Picture:
@@ -35,28 +35,20 @@ class Scaler:
 
     def _square(self, frame: av.VideoFrame) -> NDArray[Any]:
         if frame.color_trc in (hdr.PQ, hdr.HLG):
-            deep: NDArray[Any] = self._resize(frame, "rgb48le").to_ndarray()
-            return hdr.tone_map(deep, frame.color_trc)
-        if frame.format.name not in ("yuv420p", "yuvj420p"):
-            return self._resize(frame, "rgb24").to_ndarray()
-        # Nearly all video. Averaging is far cheaper than the filter, which still has the last 2×.
-        while min(frame.width, frame.height) >= 4 * self.size:
-            if frame.width % 4 or frame.height % 4:
-                break
+            return hdr.tone_map(self._resize(frame, "rgb48le"), frame.color_trc)
+        # Averaging is far cheaper than the filter, which still has the last 2×.
+        while min(frame.width, frame.height) >= 4 * self.size and _can_halve(frame):
             frame = _halved(frame)
-        planar = self._resize(frame, "yuv444p")
-        return self.converter.reformat(planar, format="rgb24", threads=1).to_ndarray()
+        return self._resize(frame, "gbrp")  # FFmpeg writes planes twice as fast as packed RGB
 
-    def _resize(self, frame: av.VideoFrame, pixels: str) -> av.VideoFrame:
+    def _resize(self, frame: av.VideoFrame, pixels: str) -> NDArray[Any]:
         return self.resizer.reformat(
-            frame,
-            self.size,
-            self.size,
-            pixels,
-            interpolation=BICUBIC,
-            dst_color_range=frame.color_range if pixels.startswith("yuv") else None,
-            threads=1,
-        )
+            frame, self.size, self.size, pixels, interpolation=BICUBIC, threads=1
+        ).to_ndarray()
+
+
+def _can_halve(frame: av.VideoFrame) -> bool:
+    return frame.format.name in ("yuv420p", "yuvj420p") and frame.width % 4 == frame.height % 4 == 0
 
 
 def _halved(frame: av.VideoFrame) -> av.VideoFrame:
