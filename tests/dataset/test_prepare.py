@@ -11,6 +11,8 @@ from PIL import Image
 
 from drivegen.dataset import load_dataset, preparation, prepare
 from drivegen.errors import DrivegenError
+from drivegen.frames import stretch
+from drivegen.sources.rendered import render_drive
 from tests.sources.footage import counting, numbers, read, save_video
 from tools.waymo_files import Segment, write_parquet
 
@@ -151,6 +153,22 @@ def test_copies_and_conversions_of_a_file_are_one_drive(tmp_path):
     save_video(source / "drive1.mp4", counting(4, first=4))
     split = sides(prepare([source], tmp_path / "out", size=8))
     assert split["backup"] == split["drive0"] != split["drive1"] == split["drive1-2"]
+
+
+def test_a_reencoded_copy_joins_its_original_and_a_lookalike_drive_does_not(tmp_path, cli):
+    alike = {"size": 48, "frames": 30, "environment": "highway", "time_of_day": "night"}
+    first, second = (render_drive(seed, **alike).clip.frames for seed in (1, 2))
+    save_video(tmp_path / "in/20240301_081500.mp4", first)
+    save_video(tmp_path / "in/other.mp4", second)
+    export = stretch(first, 64, 36).repeat(3, axis=0)
+    save_video(tmp_path / "in/20250101_120000.avi", export, 30, codec="mpeg4")
+    for index in range(2):  # nothing to tell them by
+        np.save(tmp_path / f"in/black{index}.npy", np.zeros((9 + index, 8, 8, 3), np.uint8))
+    for said in (1, 0):
+        done = cli("prepare", tmp_path / "in", "--out", tmp_path / "out", "--size", 32)
+        assert done.stderr.count("2025-01-01 and 2024-03-01 hold the same video") == said
+    drives = [entry.drive for entry in load_dataset(tmp_path / "out").entries]
+    assert drives == ["2024-03-01", "2024-03-01", "black0", "black1", "other"]
 
 
 def test_shards_agree_with_one_run_whether_or_not_they_share_a_folder(tmp_path, decoded):

@@ -6,10 +6,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from drivegen.dataset.receipts import discard_outdated, load_receipts, reconcile, store_recording
+from drivegen.dataset.copies import joined_drives
+from drivegen.dataset.receipts import (
+    Receipt,
+    discard_outdated,
+    load_receipts,
+    reconcile,
+    store_recording,
+)
 from drivegen.dataset.splits import Layout, check_layout, split_drives, videos_by_drive
 from drivegen.dataset.store import Dataset, load_dataset
 from drivegen.errors import DrivegenError
@@ -53,15 +61,15 @@ def prepare(
     mine = {recording.source for recording in listed[index::shards]}
     with _claim(out, reading, shard):
         unread = reconcile(listed, out, reading)
-        videos, sides, _ = _plan(unread, out, layout)
-        check_layout(videos, layout)
+        plan = _plan(unread, out, layout)
+        check_layout(plan.videos, layout)
         problems: list[DrivegenError] = []
-        while batch := [each for each in unread if each.source in mine and _drive(each) in sides]:
+        while batch := [each for each in unread if each.source in mine and plan.needs(each)]:
             mine -= {recording.source for recording in batch}
             problems += _read(batch, out, reading, workers or CORES)
             if shards == 1:  # others stand in for broken ones; shards could not agree on which
                 unread = [recording for recording in unread if recording.source in mine]
-                _, sides, _ = _plan(unread, out, layout)
+                plan = _plan(unread, out, layout)
         report(problems, usable=not problems or bool(load_receipts(out)))
         _write_manifest(unread, out, reading, layout)
     return load_dataset(out)
@@ -123,24 +131,36 @@ def _read(batch: list[Recording], out: Path, reading: Reading, workers: int) -> 
     return sorted(problems, key=str)
 
 
-def _drive(recording: Recording) -> str:
+class _Plan(NamedTuple):
+    videos: dict[str, int]  # by drive, read or not
+    sides: dict[str, Split]  # of the drives that either side needs
+    joined: dict[str, str]  # drives that turned out to be part of another
+    entries: list[Entry]  # the clips read so far
+
+    def needs(self, recording: Recording) -> bool:
+        return self.joined.get(_drive(recording), _drive(recording)) in self.sides
+
+
+def _drive(recording: Recording | Receipt) -> str:
     return recording.drive or recording.name
 
 
-def _plan(
-    unread: list[Recording], out: Path, layout: Layout
-) -> tuple[dict[str, int], dict[str, Split], list[Entry]]:
-    """Videos by drive and each drive's side, counting `unread` too; and the clips read so far."""
+def _plan(unread: list[Recording], out: Path, layout: Layout) -> _Plan:
     receipts = load_receipts(out)
-    # Copies of one file are one drive, whatever they are called.
-    originals = {each.fingerprint: each.drive or each.name for each in reversed(receipts)}
-    entries, videos = [], []
-    for receipt in receipts:
-        drive = receipt.drive or originals[receipt.fingerprint]
-        entries += [replace(entry, drive=drive) for entry in receipt.clips]
-        videos.append((drive, receipt.cameras))
+    named_first = sorted(receipts, key=lambda receipt: receipt.drive is None)
+    joined = joined_drives(
+        [(_drive(each), each.fingerprint) for each in named_first],
+        [(_drive(each), sketch) for each in named_first for sketch in each.sketches],
+    )
     done = {(receipt.source, receipt.cameras) for receipt in receipts}
-    videos += [(_drive(r), r.cameras) for r in unread if (r.source, r.cameras) not in done]
+    known: list[Receipt | Recording] = [*receipts]
+    known += [each for each in unread if (each.source, each.cameras) not in done]
+    entries, videos = [], []
+    for each in known:
+        drive = joined.get(_drive(each), _drive(each))
+        videos.append((drive, each.cameras))
+        if isinstance(each, Receipt):
+            entries += [replace(entry, drive=drive) for entry in each.clips]
 
     drives = {entry.source: entry.drive for entry in entries}
     settled: dict[str, Split] = {}
@@ -149,13 +169,13 @@ def _plan(
         if settled.get(drive) != "train":  # where two drives turn out to be one, it is tainted
             settled[drive] = entry.split
     counts = videos_by_drive(videos)
-    return counts, split_drives(counts, settled, layout), entries
+    return _Plan(counts, split_drives(counts, settled, layout), joined, entries)
 
 
 def _write_manifest(unread: list[Recording], out: Path, reading: Reading, layout: Layout) -> None:
     with FileLock(out / ".manifest.lock"):
         before = read_manifest(out)
-        videos, sides, entries = _plan(unread, out, layout)
+        videos, sides, joined, entries = _plan(unread, out, layout)
         names = Names()
         clips = [
             replace(entry, name=names.claim(entry.name), split=sides[entry.drive])
@@ -166,6 +186,11 @@ def _write_manifest(unread: list[Recording], out: Path, reading: Reading, layout
         manifest = Manifest(size=reading.size, fps=reading.fps, seed=seed, clips=clips)
         write_json(out / MANIFEST, manifest)
         discard_outdated(out)
+    known = {(entry.file, entry.drive) for entry in before.clips}
+    grown = {entry.drive for entry in clips if (entry.file, entry.drive) not in known}
+    for copy, original in joined.items():
+        if original in grown:
+            say(f"{copy} and {original} hold the same video, so they count as one drive.")
     unmet = [
         f"The {side} split has {got} videos, not {wanted}: a drive is never divided."
         for side, wanted in (("test", layout.test_videos), ("train", layout.train_videos))

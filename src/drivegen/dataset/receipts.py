@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic.dataclasses import dataclass
 
+from drivegen.dataset.copies import sketch
 from drivegen.dataset.store import stream_frames
 from drivegen.errors import DrivegenError
 from drivegen.files import read_json, write_json
@@ -40,6 +41,7 @@ class Receipt:
     cameras: tuple[str, ...]  # those that were asked for
     reading: Reading
     clips: list[Entry]  # their splits are decided in the manifest
+    sketches: tuple[str, ...] = ()  # of the clips
 
     def save(self, dataset: Path) -> None:
         write_json(dataset / CLIPS / self.folder / RECEIPT, self)
@@ -185,5 +187,6 @@ def store_recording(
         cameras=recording.cameras,
         reading=reading,
         clips=entries,
+        sketches=tuple(sketch(clip.frames) for clip in clips),
     ).save(dataset)
     return entries
