@@ -1,6 +1,7 @@
 """The `drivegen` program, and `python -m drivegen`, which is how torchrun starts it."""
 
 import gc
+import sys
 
 from drivegen.cli import main
 
@@ -9,6 +10,8 @@ def start() -> None:
     # torch and transformers make millions of objects that last for the whole run. Searching them
     # for cycles, while they load and again at exit, takes seconds.
     gc.set_threshold(100_000)
+    # File names and a model's words may lie outside the terminal's encoding.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         main()
     finally:

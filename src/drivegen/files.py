@@ -1,14 +1,15 @@
-"""Atomic writes, and JSON records that are checked as they are read."""
+"""Atomic writes, locked folders, and JSON records that are checked as they are read."""
 
 import json
 import os
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from drivegen.errors import DrivegenError
@@ -28,8 +29,39 @@ def atomic(path: Path) -> Iterator[Path]:
         with partial.open("r+b") as file:
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        if error.filename is None or partial.name in str(error.filename):
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # a read-only disk refuses even to remove what is not there
+            partial.unlink()
+
+
+@contextmanager
+def sole_writer(folder: Path, share: int = 0) -> Iterator[None]:
+    """Hold a lock on `folder` that the system frees however the process ends.
+
+    The processes of one job each name their `share`. A job that writes nothing leaves no folder.
+    """
+    if folder.is_file():
+        raise DrivegenError(f"--out {folder} is a file; name a folder.")
+    is_new, path = not folder.exists(), folder / f".lock-{share}"
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(path).acquire(blocking=False)
+    except Timeout as error:
+        raise DrivegenError(
+            f"Another process is already working in {folder}; stop it or choose another --out."
+        ) from error
+    with lock:
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                path.unlink()  # while it is held, or the next process's lock could be removed
+                if is_new:
+                    folder.rmdir()
 
 
 def to_json(record: Any) -> str:
@@ -58,6 +90,6 @@ def read_json(path: Path, kind: type[T], *, newest_format: int | None = None) ->
         where = ".".join(str(part) for part in first["loc"]) or "the top level"
         raise DrivegenError(f"{path} is not valid at {where}: {first['msg']}.") from error
     except ValueError as error:
-        raise DrivegenError(f"{path} is not valid JSON: {error}.") from error
+        raise DrivegenError(f"{path} is not valid JSON ({error}); repair or replace it.") from error
     except OSError as error:
         raise DrivegenError(f"Cannot read {path}: {error.strerror}.") from error

@@ -16,6 +16,11 @@ def say(message: str) -> None:
     console.print(message, soft_wrap=True)
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as `1 clip` or `2,000 clips`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def progress_bar() -> progress.Progress:
     """A bar that shows only on a terminal and leaves nothing behind. Bars may nest."""
     return progress.Progress(

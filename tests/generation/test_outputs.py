@@ -3,6 +3,7 @@ import json
 from dataclasses import replace
 from unittest.mock import ANY
 
+import av
 import numpy as np
 import pytest
 
@@ -58,6 +59,33 @@ def test_a_second_run_does_only_what_is_unfinished(counter, clip, tmp_path, lost
     assert counter.batches == [1]
     encoded_again = {tmp_path / "b/sample-0.mp4": ANY}  # x264's bytes vary from run to run
     assert contents(tmp_path) == before | encoded_again
+
+
+def test_a_second_run_mends_a_cut_off_sample_and_clears_up(counter, clip, tmp_path):
+    (result,) = generate([clip()], tmp_path, counter, SETTINGS)
+    sample, leftover = result.folder / "sample-0.npy", result.folder / ".partial-0.npy"
+    whole = sample.read_bytes()
+    for file in (sample, leftover):
+        file.write_bytes(whole[:1000])
+    generate([clip()], tmp_path, counter, SETTINGS)
+    assert sample.read_bytes() == whole and not leftover.exists()
+
+
+def test_two_jobs_cannot_write_one_folder_at_once(counter, clip, tmp_path):
+    def clips():
+        with pytest.raises(DrivegenError, match="already working"):
+            generate([clip()], tmp_path, counter, replace(SETTINGS, seed=1))
+        yield clip()
+
+    (result,) = generate(clips(), tmp_path, counter, SETTINGS, names=["a"])
+    assert result.meta.settings["seed"] == 0
+    assert list(tmp_path.iterdir()) == [result.folder]
+
+
+def test_a_sliver_of_a_source_still_gets_a_video(counter, clip, tmp_path):
+    (result,) = generate([replace(clip(), aspect=4096.0)], tmp_path, counter, SETTINGS)
+    with av.open(result.folder / "sample-0.mp4") as video:
+        assert next(video.decode()).width == 8 * 16
 
 
 def test_other_results_are_refused_and_kept(counter, clip, tmp_path):

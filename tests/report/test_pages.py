@@ -1,3 +1,4 @@
+import re
 import shutil
 from dataclasses import replace
 
@@ -5,14 +6,8 @@ import pytest
 
 from drivegen import metrics
 from drivegen.narration.records import Accuracy, Agreement, Moment, Narration, Period, Validation
-from drivegen.report import (
-    ClipScores,
-    Closeness,
-    Future,
-    Run,
-    write_evaluation_report,
-    write_run_report,
-)
+from drivegen.report import Run, write_evaluation_report, write_run_report
+from drivegen.report.run import ClipScores, Closeness, Future
 
 HTML = "</script><img src=x onerror=alert(1)> & {{ 7*7 }} “é”"
 SCORES = ClipScores(
@@ -159,3 +154,5 @@ def test_too_little_to_score_still_gives_a_page(make_result, tmp_path, clips, re
     evaluation = metrics.evaluate([folder], metrics.Options(only=["pixels"]))
     text = write_evaluation_report(tmp_path / "page.html", evaluation).read_text(encoding="utf-8")
     assert evaluation.runs[0].reasons["intervals"] in text
+    assert not re.search(r"\b1 (real |generated )?(clips|frames)", text)
+    assert 'class="chart"' not in text  # of one point

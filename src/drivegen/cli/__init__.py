@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Heavy imports wait until a command needs them."""
 
+import errno
 import sys
 
 import typer
@@ -22,28 +23,36 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(run)
-app.command()(render)
-app.command()(prepare)
-app.command()(train)
-app.command()(generate)
-app.command()(evaluate)
-app.command()(narrate)
-app.command()(schedule)
-app.command()(reproduce)
+for command in (run, render, prepare, train, generate, evaluate, narrate, schedule, reproduce):
+    app.command()(command)
 
-
-@app.callback()
-def _root() -> None:
-    pass
+REMEDIES: dict[int | None, str] = {
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT], "make room and run the same command again"),
+    **dict.fromkeys([errno.EROFS, errno.EACCES], "name a place that you may read and write"),
+    **dict.fromkeys([errno.EEXIST, errno.ENOTDIR], "a file stands where a folder is needed"),
+}
 
 
 def main() -> None:
     try:
         app(prog_name="drivegen")
-    except DrivegenError as error:
-        say(f"Error: {error}")
+    except Exception as error:
+        if (sentence := _explain(error)) is None:
+            raise
+        say(f"Error: {sentence}")
         sys.exit(1)
-    except OSError as error:  # a full disk, a read-only folder
-        say(f"Error: {error}.")
-        sys.exit(1)
+
+
+def _explain(error: Exception) -> str | None:
+    """One sentence for a fault of the input or the machine. A bug gets none."""
+    if isinstance(error, DrivegenError):
+        return str(error)
+    if isinstance(error, OSError):
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return f"{cause}; {REMEDIES.get(error.errno, 'check the path and its disk')}."
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":  # torch's
+        return (
+            f"Out of memory ({str(error).partition('. ')[0] or 'RAM'}); close other programs, "
+            "or lower --frames, --size or --batch-size."
+        )
+    return None

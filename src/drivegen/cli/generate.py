@@ -9,7 +9,7 @@ import typer
 
 from drivegen.cli import options
 from drivegen.errors import DrivegenError
-from drivegen.progress import say
+from drivegen.progress import counted, say
 
 if TYPE_CHECKING:
     from drivegen.sources import Clip
@@ -63,8 +63,8 @@ def generate(
     size, fps = loaded.config.size, loaded.config.fps
     reading = Reading(size=size, fps=fps, start=start, frames=frames, source_fps=source_fps)
     # Under torchrun each process takes its share. They never need to hear from one another.
-    rank, processes = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
-    share = recordings[rank::processes]
+    shard = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
+    share = recordings[shard[0] :: shard[1]]
 
     def clips() -> "Iterator[Clip]":
         try:
@@ -75,6 +75,6 @@ def generate(
             say(f"Skipped: {error}")  # failing would make torchrun stop the other shares
 
     names = [each.clip_name(camera) for each in recordings for camera in each.cameras]
-    results = generation.generate(clips(), out, loaded, settings, names=names, processes=processes)
+    results = generation.generate(clips(), out, loaded, settings, names=names, shard=shard)
     if results:
-        say(f"Finished {len(results)} clip{'s' * (len(results) > 1)} in {out}")
+        say(f"Finished {counted(len(results), 'clip')} in {out}")

@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from drivegen.progress import say, track
+from drivegen.progress import counted, say, track
+
+LONGEST = 20_000  # frames at 128 px; the renderer holds a whole drive in memory
 
 
 def render(
@@ -14,7 +16,9 @@ def render(
     drives: Annotated[int, typer.Option(min=1, help="How many.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="The first drive's; the rest count up.")] = 0,
     frames: Annotated[int, typer.Option(min=1, help="In each video, at 10 fps.")] = 175,
-    size: Annotated[int, typer.Option(help="The videos' height; they are 16:9.")] = 128,
+    size: Annotated[
+        int, typer.Option(min=16, max=1024, help="The videos' height; they are 16:9.")
+    ] = 128,
     cameras: Annotated[
         list[str] | None,
         typer.Option(
@@ -34,9 +38,11 @@ def render(
     ] = None,
 ) -> None:
     """Render labelled drives with known motion, to train and test on."""
+    from drivegen.generation.schemes import check_length
     from drivegen.sources.naming import chosen_cameras
     from drivegen.sources.rendered import CAMERAS, render_drive, write_drives
 
+    check_length(frames, size, LONGEST)
     views = sorted(chosen_cameras(cameras or ["front"], list(CAMERAS)))
     jobs = track(product(range(seed, seed + drives), views), "Rendering", drives * len(views))
     rendered = (
@@ -52,4 +58,4 @@ def render(
         for number, camera in jobs
     )
     write_drives(rendered, out)
-    say(f"Wrote {drives * len(views)} video(s) and their labels to {out}")
+    say(f"Wrote {counted(drives * len(views), 'labelled video')} to {out}")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from drivegen.report import Run
     from drivegen.sources import Clip, Reading, Recording
 
+LONGEST = 10_000  # frames at 128 px, since the page holds the video
 BUILT_IN_DRIVE = 100_018  # a highway at dusk, far from the seeds that `drivegen render` starts at
 
 
@@ -53,6 +54,7 @@ def run(
 ) -> None:
     """Predict what comes next in one drive, then score it, narrate it and write a report."""
     from drivegen.generation import Settings, make_plan
+    from drivegen.generation.schemes import check_length
     from drivegen.sources import Reading, find_recordings
 
     if observe < 1:
@@ -78,6 +80,7 @@ def run(
 
     loaded = load_model(model)
     size, fps = loaded.config.size, loaded.config.fps
+    check_length(frames, size, LONGEST)
     reading = Reading(size=size, fps=fps, start=start, frames=frames, source_fps=source_fps)
     clip = _first_clip(recordings, reading) if source else _built_in(camera, reading)
     narrator = (vlm or DEFAULT_VLM) if narrate else None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from drivegen.errors import DrivegenError
-from drivegen.files import to_json, write_json
+from drivegen.files import sole_writer, to_json, write_json
 from drivegen.frames import Frames, load_frames, save_frames, stretch
 from drivegen.generation.prediction import sample_options, sample_video, seconds_per_call
 from drivegen.generation.settings import Settings
@@ -31,12 +31,12 @@ def generate(
     settings: Settings,
     *,
     names: Collection[str] | None = None,
-    processes: int = 1,
+    shard: tuple[int, int] = (0, 1),
 ) -> list[Result]:
     """Write `out/<clip>/` for each clip that is not finished already.
 
-    `out` may hold no results but this job's. Where `clips` is read lazily, or is the share of one
-    of several `processes`, pass the `names` of all the job's clips.
+    `out` may hold no results but this job's. Where `clips` is read lazily, or is one `shard` (its
+    number, and how many there are) of the job, pass the `names` of all the job's clips.
     """
     if names is None:
         clips = list(clips)
@@ -44,22 +44,23 @@ def generate(
     if len(set(names)) < len(names):
         raise DrivegenError("Two clips have the same name; give each its own.")
     recipe = _recipe(model, settings)
-    finished = _check_folder(out, set(names), recipe)
-    waiting = math.ceil(max(len(names) - finished, 0) / processes)
-
+    share, shares = shard
     results = []
-    for clip in track(clips, "Clips", total=math.ceil(len(names) / processes)):
-        folder = out / clip.name
-        real = stretch(clip.frames[: settings.frames], model.config.size, model.config.size)
-        _check_source(folder, real, clip)
-        if _is_finished(folder):
-            say(f"{clip.name}: finished already")
-        else:
-            if waiting:
-                _announce(model, real[: settings.observe], settings, waiting)
-                waiting = 0
-            _write_clip(folder, replace(clip, frames=real), model, settings, recipe)
-        results.append(load_result(folder))
+    with sole_writer(out, share):
+        finished = _check_folder(out, set(names), recipe)
+        waiting = math.ceil(max(len(names) - finished, 0) / shares)
+        for clip in track(clips, "Clips", total=math.ceil(len(names) / shares)):
+            folder = out / clip.name
+            real = stretch(clip.frames[: settings.frames], model.config.size, model.config.size)
+            _check_source(folder, real, clip)
+            if _is_finished(folder):
+                say(f"{folder}: finished already")
+            else:
+                if waiting:
+                    _announce(model, real[: settings.observe], settings, waiting)
+                    waiting = 0
+                _write_clip(folder, replace(clip, frames=real), model, settings, recipe)
+            results.append(load_result(folder))
     return results
 
 
@@ -77,6 +78,8 @@ def _write_clip(
         notes.append(f"The clip is at {clip.fps:g} fps and the model at {model.config.fps:g}.")
     for note in notes:
         say(f"{clip.name}: {note}")
+    for leftover in folder.glob(".partial-*"):  # of a process that was killed
+        leftover.unlink()
 
     for sample in range(settings.samples):
         options = sample_options(model, observed, settings, sample, clip.name)
@@ -124,8 +127,6 @@ def _recipe(model: VideoModel, settings: Settings) -> dict[str, Any]:
 
 def _check_folder(out: Path, names: set[str], recipe: dict[str, Any]) -> int:
     """Refuse a folder that holds another job's results, and count this job's."""
-    if out.exists() and not out.is_dir():
-        raise DrivegenError(f"--out {out} is a file; name a folder.")
     folders = [meta.parent for meta in sorted(out.glob("*/meta.json"))]
     for folder in folders:
         # A recording with gaps yields more clips, named `<name>@part2` and so on.
@@ -157,9 +158,14 @@ def _occupied(folder: Path, how: str) -> DrivegenError:
 def _is_finished(folder: Path) -> bool:
     if not (folder / "meta.json").exists():
         return False
-    samples = range(load_result(folder).meta.samples)
-    files = ["real.npy", *(f"sample-{n}.{kind}" for n in samples for kind in ("npy", "mp4"))]
-    return all((folder / file).exists() for file in files)
+    result = load_result(folder)
+    samples = range(result.meta.samples)
+    try:
+        whole = all(len(result.sample(n)) == result.meta.frames for n in samples)
+    except DrivegenError:  # missing, or cut off in a copy
+        return False
+    others = ["real.npy", *(f"sample-{n}.mp4" for n in samples)]
+    return whole and all((folder / file).exists() for file in others)
 
 
 def _announce(model: VideoModel, observed: Frames, settings: Settings, clips: int) -> None:

@@ -17,6 +17,7 @@ from drivegen.errors import DrivegenError
 from drivegen.files import read_json
 
 MAX_FRAMES = 100_000  # 2.8 hours at 10 fps, and 4.9 GB at 128 px
+MAX_WINDOW = 1_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,8 @@ def make_schedule(
     """The stages of a named scheme, or those in a JSON file. `per_stage` is half the window."""
     per_stage = window // 2 if per_stage is None else per_stage
     check_request(scheme, frames, observed)
+    if window > MAX_WINDOW:
+        raise DrivegenError(f"--window ({window:,}) must be at most {MAX_WINDOW:,}.")
     if not 0 < per_stage < window:
         raise DrivegenError(
             f"--per-stage ({per_stage}) must be at least 1 and below --window ({window})."
@@ -82,8 +85,15 @@ def check_request(scheme: str, frames: int, observed: int) -> None:
             f"--observe ({observed}) must be at least 0 and below --frames ({frames}), "
             "which counts the observed frames too."
         )
-    if frames > MAX_FRAMES:
-        raise DrivegenError(f"--frames ({frames:,}) must be at most {MAX_FRAMES:,}.")
+    check_length(frames)
+
+
+def check_length(frames: int, size: int = 128, most: int = MAX_FRAMES) -> None:
+    """Refuse a video that takes more memory than `most` frames do at 128 px."""
+    most = most * 128**2 // max(size, 128) ** 2
+    if frames > most:
+        at = f" at {size} px" if size > 128 else ""
+        raise DrivegenError(f"--frames ({frames:,}) must be at most {most:,}{at}.")
 
 
 def _forward(layout: _Layout, given: Callable[[int, int, int], list[int]]) -> Iterator[Stage]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from drivegen.errors import DrivegenError
 from drivegen.generation.controls import Plan
-from drivegen.generation.schemes import Schedule, check_request, make_schedule
+from drivegen.generation.schemes import Schedule, check_length, check_request, make_schedule
 
 if TYPE_CHECKING:
     from drivegen.models import VideoModel
@@ -36,6 +36,7 @@ class Settings:
                 raise DrivegenError(f"--{name} ({value}) must be at least {least}.")
 
     def schedule(self, model: VideoModel, observed: int) -> Schedule:
+        check_length(self.frames, model.config.size)
         window = self.window or model.config.window
         if window > model.config.window:
             raise DrivegenError(

@@ -8,6 +8,7 @@ from typing import Any
 
 from drivegen.metrics.records import Evaluation, Example, Figure, Protocol, ScoredRun, Scores
 from drivegen.narration.records import Validation
+from drivegen.progress import counted
 from drivegen.report.charts import Chart, Series, make_chart
 from drivegen.report.media import Pane, Player, Timing, make_player
 from drivegen.report.page import write_page
@@ -87,7 +88,7 @@ def _charts(rows: list[Row], figures: dict[str, Figure], protocol: Protocol) -> 
             }
             if known:
                 series.append(Series(row.name, list(known), list(known.values()), row.baseline))
-        if series:
+        if any(len(line.x) > 1 for line in series):  # one point would only repeat the table
             hints = [f"{figure.better} is better"] if figure.better else []
             hints += [f"in windows of {protocol.window} frames"] if windowed else []
             yield make_chart(figure.label, ", ".join(hints), series)
@@ -112,8 +113,8 @@ def _describe(run: ScoredRun) -> dict[str, Any]:
         "Scored frames": f"up to {protocol.frames}",
         "Picture": f"{protocol.size}×{protocol.size} at {protocol.fps:g} fps",
         "Distances on": network
-        and f"{protocol.fvd_clips} generated and {protocol.fvd_real_clips} real clips "
-        f"of {protocol.fvd_frames} frames",
+        and f"{protocol.fvd_clips} generated and {counted(protocol.fvd_real_clips, 'real clip')} "
+        f"of {counted(protocol.fvd_frames, 'frame')}",
         "Network": network and f"{network.name} in {network.precision}, from {network.weights}",
         "Network’s SHA-256": network and network.sha256[:16],
         "LPIPS": protocol.lpips,

@@ -14,7 +14,7 @@ from PIL import Image
 
 from drivegen.frames import Frames, stretch
 from drivegen.results import Meta, Result
-from drivegen.video import write_video
+from drivegen.video import shown_size, write_video
 
 LONG = 400  # frames; a longer video is not enlarged, to spare memory and keep the page small
 
@@ -104,8 +104,7 @@ def make_strip(result: Result, count: int = 6) -> Strip:
 
 
 def picture_url(frame: Frames, aspect: float) -> Markup:
-    size = len(frame)
-    shown = stretch(frame[None], max(size, round(size * aspect)), max(size, round(size / aspect)))
+    shown = stretch(frame[None], *shown_size(len(frame), len(frame), aspect))
     Image.fromarray(shown[0]).save(file := BytesIO(), "jpeg", quality=92, subsampling=0)
     return _data_url("image/jpeg", file.getvalue())
 

@@ -10,6 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from drivegen.files import atomic
+from drivegen.progress import counted
 
 # A path that starts at the root, at a drive or above the working folder, and the text after it.
 _PATH = re.compile(r"(?<![\w./\\:<-])(?:[A-Za-z]:|\.\.|~)?[/\\](?=\S)")
@@ -28,7 +29,7 @@ def write_page(path: Path, template: str, **values: Any) -> Path:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=number, percent=percent)
+    environment.filters.update(counted=counted, number=number, percent=percent)
     page = environment.get_template(template).render(version=version("drivegen"), **values)
     with atomic(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")

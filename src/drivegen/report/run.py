@@ -78,6 +78,8 @@ def is_run_report(path: Path) -> bool:
 
 def _charts(scores: ClipScores, fps: float) -> list[Chart]:
     ours, frozen = scores.prediction, scores.frozen
+    if len(ours.psnr) < 2:  # one point would only repeat the tiles
+        return []
     seconds = [(index + 1) / fps for index in range(len(ours.psnr))]
     return [
         make_chart(

@@ -10,7 +10,7 @@ from drivegen.generation import Settings, make_plan
 from drivegen.generation.prediction import sample_options
 from drivegen.models import VideoModel
 from drivegen.progress import say
-from drivegen.report import ClipScores, Closeness, Future, Run, is_run_report, write_run_report
+from drivegen.report.run import ClipScores, Closeness, Future, Run, is_run_report, write_run_report
 from drivegen.results import Result
 from drivegen.sources import Clip
 

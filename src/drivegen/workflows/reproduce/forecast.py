@@ -6,6 +6,7 @@ from rich.filesize import decimal
 
 from drivegen.device import best_device
 from drivegen.generation.prediction import sample_options, seconds_per_call
+from drivegen.progress import counted
 from drivegen.sources.rendered import render_drive
 from drivegen.workflows.reproduce import paper
 from drivegen.workflows.reproduce.plan import Plan
@@ -39,7 +40,8 @@ def forecast(plan: Plan) -> str:
         ),
         *(
             (
-                f"Train {camera}: {iterations:,} iterations, {parameters / 1e6:.1f}M parameters",
+                f"Train {camera}: {counted(iterations, 'iteration')}, "
+                f"{parameters / 1e6:.1f}M parameters",
                 iterations * STEP_COST[model.preset] * call,
                 4 * parameters * COPIES,
             )
@@ -67,9 +69,9 @@ def forecast(plan: Plan) -> str:
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return "not timed"
-    units = {"days": 86400, "hours": 3600, "minutes": 60}
-    unit = next((name for name, length in units.items() if seconds >= 2 * length), "seconds")
-    return f"{seconds / units.get(unit, 1):,.0f} {unit}"
+    units = {"day": 86400, "hour": 3600, "minute": 60}
+    unit = next((name for name, length in units.items() if seconds >= 2 * length), "second")
+    return counted(round(seconds / units.get(unit, 1)), unit)
 
 
 def _bytes(count: int) -> str:

@@ -13,6 +13,7 @@ from drivegen import generation, metrics, training
 from drivegen.device import best_device, fast_dtype
 from drivegen.errors import DrivegenError
 from drivegen.models import SampleOptions, VideoModel
+from drivegen.progress import counted
 from drivegen.sources import find_recordings
 from drivegen.sources.public.waymo import Waymo
 from drivegen.training.start import starting_model
@@ -154,7 +155,7 @@ def _split(segments: int, source: Path, settings: Settings) -> tuple[int, int]:
     train = settings.train_videos or max(1, min(paper.TRAIN_VIDEOS, segments - test))
     if train + test > segments:
         raise DrivegenError(
-            f"{source} holds {segments} segment(s), too few for {train} to train on and {test} "
-            "to test; add segments, or lower --train-videos or --test-videos."
+            f"{source} holds {counted(segments, 'segment')}, too few for {train} to train on and "
+            f"{test} to test; add segments, or lower --train-videos or --test-videos."
         )
     return train, test

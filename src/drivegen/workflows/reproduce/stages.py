@@ -12,12 +12,12 @@ from pydantic import ConfigDict, with_config
 from drivegen import generation, metrics, narration, training
 from drivegen.dataset import Dataset, load_dataset, prepare
 from drivegen.errors import DrivegenError, UnavailableError
-from drivegen.files import read_json, to_json, write_json
+from drivegen.files import read_json, sole_writer, to_json, write_json
 from drivegen.models import load_model
-from drivegen.progress import say
+from drivegen.progress import counted, say
 from drivegen.report.reproduction import Camera, Narrated, Reproduction, write_reproduction_report
 from drivegen.results import Result
-from drivegen.training.folder import read_record, sole_writer
+from drivegen.training.folder import read_record
 from drivegen.workflows.reproduce import paper
 from drivegen.workflows.reproduce.plan import Plan
 
@@ -208,7 +208,7 @@ def _narrate(
     inputs += to_json(_identity(results))
     stored = read_json(path, Narrations, newest_format=FORMAT) if path.exists() else None
     if stored is None or stored.inputs != inputs:
-        say(f"Narrating {len(results)} clips after {len(examples)} examples")
+        say(f"Narrating {counted(len(results), 'clip')} after {counted(len(examples), 'example')}")
         narrator = narration.load_narrator(settings.vlm, examples=examples)
         clips = narrator.narrate(map(narration.predicted_clip, results), advice=False)
         write_json(path, stored := Narrations(inputs=inputs, clips=clips))
