@@ -5,12 +5,14 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
 from drivegen import generation
 from drivegen.errors import DrivegenError
 from drivegen.files import atomic, sole_writer
+from drivegen.frames import save_frames
 
 
 @pytest.mark.parametrize(
@@ -28,12 +30,41 @@ def test_a_failed_write_gets_one_sentence_and_keeps_the_old_file(
     def fail(descriptor):
         raise error
 
-    (plot := tmp_path / "a.svg").write_bytes(b"old")
+    cli("schedule", "--frames", 50, "--plot", plot := tmp_path / "a.svg")
+    old = plot.read_bytes()
     monkeypatch.setattr(os, "fsync", fail)
     done = cli("schedule", "--plot", plot)
     assert done.returncode == 1
     assert sentence in done.stderr and len(done.stderr.splitlines()) == 1
-    assert list(tmp_path.iterdir()) == [plot] and plot.read_bytes() == b"old"
+    assert list(tmp_path.iterdir()) == [plot] and plot.read_bytes() == old
+
+
+@pytest.mark.parametrize("name", ["a.svg", "a.png"])
+def test_a_diagram_replaces_only_a_diagram(cli, tmp_path, name):
+    plot = tmp_path / name
+    assert [cli("schedule", "--plot", plot).returncode for _ in range(2)] == [0, 0]
+    plot.write_bytes(b"mine")
+    assert "choose another name" in cli("schedule", "--plot", plot).stderr
+    assert plot.read_bytes() == b"mine"
+
+
+def test_a_clip_that_does_not_fit_on_the_disk_says_why(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError) as failure:
+            save_frames(tmp_path / "a.npy", np.zeros((9, 64, 64, 3), np.uint8))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert failure.value.errno == errno.EFBIG and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("verb", ["run", "render"])
+def test_a_folder_in_use_is_refused(cli, tmp_path, verb):
+    with sole_writer(tmp_path):
+        assert "already working" in cli(verb, "--frames", 41, "--out", tmp_path).stderr
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_bug_keeps_its_traceback(cli, monkeypatch):

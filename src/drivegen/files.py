@@ -64,6 +64,14 @@ def sole_writer(folder: Path, share: int = 0) -> Iterator[None]:
                     folder.rmdir()
 
 
+def is_marked(path: Path, mark: str) -> bool:
+    """Whether `path` is a file with `mark` near its start, by which we know one of our own."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return mark.encode() in file.read(1024)
+
+
 def to_json(record: Any) -> str:
     """Dataclasses, paths and plain values as ASCII JSON."""
     return json.dumps(_adapter(Any).dump_python(record, mode="json"), indent=2)
@@ -88,7 +96,9 @@ def read_json(path: Path, kind: type[T], *, newest_format: int | None = None) ->
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"]) or "the top level"
-        raise DrivegenError(f"{path} is not valid at {where}: {first['msg']}.") from error
+        raise DrivegenError(
+            f"{path} is not valid at {where} ({first['msg']}); repair or replace it."
+        ) from error
     except ValueError as error:
         raise DrivegenError(f"{path} is not valid JSON ({error}); repair or replace it.") from error
     except OSError as error:

@@ -37,10 +37,14 @@ def load_frames(path: Path) -> Frames:
     try:
         frames = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError) as error:
-        raise DrivegenError(f"Cannot read {path} as a .npy clip: {error}.") from error
+        raise DrivegenError(
+            f"Cannot read {path} as a .npy clip ({error}); copy or make it again."
+        ) from error
     return check_frames(frames, str(path))
 
 
 def save_frames(path: Path, frames: Frames) -> None:
-    with atomic(path) as partial:
-        np.save(partial, frames)
+    frames = np.ascontiguousarray(frames)
+    with atomic(path) as partial, partial.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(frames))
+        file.write(frames.data)  # `np.save` would not say why a write failed

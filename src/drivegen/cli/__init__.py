@@ -27,7 +27,7 @@ for command in (run, render, prepare, train, generate, evaluate, narrate, schedu
     app.command()(command)
 
 REMEDIES: dict[int | None, str] = {
-    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT], "make room and run the same command again"),
+    **dict.fromkeys([errno.ENOSPC, errno.EDQUOT], "make room and try again"),
     **dict.fromkeys([errno.EROFS, errno.EACCES], "name a place that you may read and write"),
     **dict.fromkeys([errno.EEXIST, errno.ENOTDIR], "a file stands where a folder is needed"),
 }

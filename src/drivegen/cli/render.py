@@ -38,6 +38,7 @@ def render(
     ] = None,
 ) -> None:
     """Render labelled drives with known motion, to train and test on."""
+    from drivegen.files import sole_writer
     from drivegen.generation.schemes import check_length
     from drivegen.sources.naming import chosen_cameras
     from drivegen.sources.rendered import CAMERAS, render_drive, write_drives
@@ -57,5 +58,6 @@ def render(
         )
         for number, camera in jobs
     )
-    write_drives(rendered, out)
+    with sole_writer(out):
+        write_drives(rendered, out)
     say(f"Wrote {counted(drives * len(views), 'labelled video')} to {out}")

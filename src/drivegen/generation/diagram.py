@@ -7,15 +7,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from drivegen.errors import DrivegenError
-from drivegen.files import atomic
+from drivegen.files import atomic, is_marked
 from drivegen.generation.schemes import Stage
 
 COLOURS = {"not yet known": "#e6e8ec", "known": "#a9b0bb", "given": "#e4572e", "sampled": "#2a7de1"}
 INK = "#77808c"  # legible on light and dark pages
 MOST_ROWS, MOST_COLUMNS = 120, 400  # past these, neighbours share a cell
 WIDTH, LEFT, TOP = 880, 56, 30
+TITLE = "Frames given and sampled at each stage"  # near the start of every diagram's file
 
 Box = tuple[float, float, float, float, str]  # x, y, width, height, colour
 Label = tuple[float, float, str]  # x, baseline, text
@@ -26,7 +28,7 @@ def diagram_svg(stages: Sequence[Stage]) -> str:
     width, height, boxes, labels = _lay_out(stages)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" role="img" '
-        'aria-label="Frames given and sampled at each stage" font-family="sans-serif" '
+        f'aria-label="{TITLE}" font-family="sans-serif" '
         'font-size="12" shape-rendering="crispEdges">',
         *(
             f'<rect x="{x:.1f}" y="{y:.1f}" width="{w:.1f}" height="{h:.1f}" fill="{colour}"/>'
@@ -38,9 +40,11 @@ def diagram_svg(stages: Sequence[Stage]) -> str:
 
 
 def save_diagram(path: Path, stages: Sequence[Stage]) -> None:
-    """Write the diagram as `.svg` or `.png`."""
+    """Write the diagram as `.svg` or `.png`. Only another diagram is replaced."""
     if path.suffix.lower() not in (".svg", ".png"):
         raise DrivegenError(f"--plot {path} must end in .svg or .png.")
+    if path.exists() and not is_marked(path, TITLE):
+        raise DrivegenError(f"--plot {path} exists and is not a diagram; choose another name.")
     picture = diagram_svg(stages).encode() if path.suffix.lower() == ".svg" else _png(stages)
     with atomic(path) as partial:
         partial.write_bytes(picture)
@@ -54,7 +58,9 @@ def _png(stages: Sequence[Stage], zoom: int = 2) -> bytes:
         draw.rectangle([round(edge * zoom) for edge in (x, y, x + w, y + h)], colour)
     for x, y, text in labels:
         draw.text((x * zoom, y * zoom), text, INK, font, anchor="ls")
-    picture.save(buffer := BytesIO(), "png")
+    info = PngInfo()
+    info.add_text("Title", TITLE)
+    picture.save(buffer := BytesIO(), "png", pnginfo=info)
     return buffer.getvalue()
 
 

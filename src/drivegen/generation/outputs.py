@@ -22,6 +22,7 @@ from drivegen.sources.clip import Clip
 from drivegen.video import write_video
 
 LONG = 20.0  # seconds; a job that will take longer says so first
+UNREADABLE = {"weights": "other weights", "controls": "other controls", "schedule": "other stages"}
 
 
 def generate(
@@ -135,7 +136,8 @@ def _check_folder(out: Path, names: set[str], recipe: dict[str, Any]) -> int:
         stored = load_result(folder).meta.settings
         for key, value in recipe.items():
             if key != "model" and stored.get(key) != value:  # a model may move; its digest stays
-                raise _occupied(folder, f"made with {key} {stored.get(key)}, not {value}")
+                how = f"{key} {stored.get(key)}, not {value}"
+                raise _occupied(folder, f"made with {UNREADABLE.get(key, how)}")
     return sum(map(_is_finished, folders))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from markupsafe import Markup
 
+from drivegen.files import is_marked
 from drivegen.generation import Stage, diagram_svg
 from drivegen.narration.records import NOTICE, Narration
 from drivegen.report.charts import Chart, Series, make_chart
@@ -72,8 +73,7 @@ def write_run_report(path: Path, run: Run) -> Path:
 
 
 def is_run_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b'<meta name="generator" content="drivegen run">' in file.read(1024)
+    return is_marked(path, '<meta name="generator" content="drivegen run">')
 
 
 def _charts(scores: ClipScores, fps: float) -> list[Chart]:

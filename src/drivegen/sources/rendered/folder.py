@@ -25,7 +25,7 @@ class Truth:
 
 def write_drives(drives: Iterable[RenderedDrive], out: Path) -> None:
     """Write each drive's video and true motion, and a table of their labels."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise DrivegenError(f"--out {out} is not an empty folder; choose another.")
     rows = []
     for drive in drives:
