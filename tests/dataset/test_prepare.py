@@ -11,6 +11,7 @@ from PIL import Image
 
 from drivegen.dataset import load_dataset, preparation, prepare
 from drivegen.errors import DrivegenError
+from drivegen.files import sole_writer
 from drivegen.frames import stretch
 from drivegen.sources.rendered import render_drive
 from tests.sources.footage import counting, numbers, read, save_video
@@ -233,7 +234,17 @@ def test_a_run_with_nothing_usable_leaves_no_dataset(tmp_path, cli):
     (tmp_path / "a.mp4").touch()
     done = cli("prepare", tmp_path / "a.mp4", "--out", tmp_path / "out")
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert not list((tmp_path / "out").glob("[!.]*"))
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_dataset_is_not_added_to_itself_nor_written_twice_at_once(tmp_path):
+    source, out = footage(tmp_path / "in", [0]), tmp_path / "out"
+    before = prepare([source], out, size=8)
+    with pytest.raises(DrivegenError, match="its own source"):
+        prepare([out], out, size=8)
+    with sole_writer(out), pytest.raises(DrivegenError, match="Another process"):
+        prepare([footage(source, [1])], out, size=8)
+    assert load_dataset(out) == before
 
 
 @pytest.mark.parametrize(("key", "value"), [("file", "../in/drive0.npy"), ("frames", 9)])
@@ -269,9 +280,12 @@ print(sum(len(clip.frames.copy()) for clip in load_dataset(sys.argv[1]).clips())
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux allows such a name")
-def test_a_file_name_that_is_not_utf8(tmp_path, cli):
-    source = footage(tmp_path / "in", [0])
+def test_paths_that_are_not_utf8(tmp_path):
+    source, out = footage(tmp_path / "in", [0]), tmp_path / "donn\udce9es"
     (source / "drive0.npy").rename(source / "caf\udce9.npy")
+    save_video(source / "video.mp4", counting(4, first=20))
+    write_parquet(source / "waymo", Segment("s", {"front": counting(3, 40, 8, 8)}))
+    source = source.rename(tmp_path / "vid\udce9os")
     for _ in range(2):
-        assert cli("prepare", source, "--out", tmp_path / "out").returncode == 0
-    assert [entry.name for entry in load_dataset(tmp_path / "out").entries] == ["caf_"]
+        clips = prepare([source], out, size=8).clips()
+    assert [clip.name for clip in clips] == ["caf_", "s-front", "video"]

@@ -8,7 +8,7 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from drivegen.dataset.copies import joined_drives
 from drivegen.dataset.receipts import (
@@ -21,13 +21,15 @@ from drivegen.dataset.receipts import (
 from drivegen.dataset.splits import Layout, check_layout, split_drives, videos_by_drive
 from drivegen.dataset.store import Dataset, load_dataset
 from drivegen.errors import DrivegenError
-from drivegen.files import write_json
+from drivegen.files import sole_writer, write_json
 from drivegen.progress import say, track
 from drivegen.sources import Reading, Recording, Split, find_recordings
 from drivegen.sources.discovery import report
 from drivegen.sources.naming import Names
 from drivegen.sources.prepared import CLIPS, MANIFEST, Entry, Manifest, read_manifest
 from drivegen.sources.recording import CORES
+
+MANIFEST_LOCK = ".manifest.lock"  # shards take turns at the manifest
 
 
 def prepare(
@@ -58,6 +60,8 @@ def prepare(
     if not 0 <= index < shards:
         raise DrivegenError(f"--shard {index}/{shards} must count from 0, as in 0/4 to 3/4.")
     listed = find_recordings(sources, cameras=cameras, labels=labels)
+    if any(Path(recording.source).is_relative_to(out.resolve() / CLIPS) for recording in listed):
+        raise DrivegenError(f"{out} cannot be its own source; choose another --out.")
     mine = {recording.source for recording in listed[index::shards]}
     with _claim(out, reading, shard):
         unread = reconcile(listed, out, reading)
@@ -78,33 +82,28 @@ def prepare(
 @contextmanager
 def _claim(out: Path, reading: Reading, shard: tuple[int, int]) -> Iterator[None]:
     """Mark `out` as a dataset of this size and rate, unless it is something else."""
-    visible = any(out.glob("[!.]*"))
-    if out.is_file() or (visible and not (out / MANIFEST).exists() and not load_receipts(out)):
+    if any(out.glob("[!.]*")) and not (out / MANIFEST).exists() and not load_receipts(out):
         raise DrivegenError(f"{out} holds something other than a dataset; choose another --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    with FileLock(out / ".manifest.lock"):
-        if not (out / MANIFEST).exists():
-            like = next((receipt.reading for receipt in load_receipts(out)), reading)
-            write_json(out / MANIFEST, Manifest(size=like.size, fps=like.fps, clips=[]))
-        stored = read_manifest(out)
-    if (stored.size, stored.fps) != (reading.size, reading.fps):
-        raise DrivegenError(
-            f"{out} was prepared with --size {stored.size} --fps {stored.fps:g}; "
-            "give those, or choose another --out."
-        )
-    try:
-        running = FileLock(out / ".shard-{}-of-{}.lock".format(*shard)).acquire(blocking=False)
-    except Timeout:
-        raise DrivegenError(f"Another `prepare` is writing to {out}; wait for it.") from None
-    try:
-        with running:
+    with sole_writer(out, share=shard[0]):
+        with FileLock(out / MANIFEST_LOCK):
+            if not (out / MANIFEST).exists():
+                like = next((receipt.reading for receipt in load_receipts(out)), reading)
+                write_json(out / MANIFEST, Manifest(size=like.size, fps=like.fps, clips=[]))
+            stored = read_manifest(out)
+        if (stored.size, stored.fps) != (reading.size, reading.fps):
+            raise DrivegenError(
+                f"{out} was prepared with --size {stored.size} --fps {stored.fps:g}; "
+                "give those, or choose another --out."
+            )
+        try:
             yield
-    except DrivegenError:
-        if shard[1] == 1 and not stored.clips and not load_receipts(out):
-            (out / MANIFEST).unlink()
-            with suppress(OSError):
-                (out / CLIPS).rmdir()
-        raise
+        except DrivegenError:
+            if shard[1] == 1 and not stored.clips and not load_receipts(out):
+                (out / MANIFEST).unlink()
+                (out / MANIFEST_LOCK).unlink(missing_ok=True)
+                with suppress(OSError):
+                    (out / CLIPS).rmdir()
+            raise
 
 
 def _read(batch: list[Recording], out: Path, reading: Reading, workers: int) -> list[DrivegenError]:
@@ -173,7 +172,7 @@ def _plan(unread: list[Recording], out: Path, layout: Layout) -> _Plan:
 
 
 def _write_manifest(unread: list[Recording], out: Path, reading: Reading, layout: Layout) -> None:
-    with FileLock(out / ".manifest.lock"):
+    with FileLock(out / MANIFEST_LOCK):
         before = read_manifest(out)
         videos, sides, joined, entries = _plan(unread, out, layout)
         names = Names()

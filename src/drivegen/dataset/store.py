@@ -1,5 +1,6 @@
 """A prepared dataset, as training reads it."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,6 +81,6 @@ def stream_frames(path: Path, pictures: Iterator[NDArray[np.uint8]], size: int) 
 def _map_frames(path: Path) -> Frames:
     """Unlike NumPy's maps, Arrow's outlive their file handle, so thousands can be open at once."""
     checked = load_frames(path)
-    with pa.memory_map(str(path)) as file:
+    with pa.memory_map(os.fsencode(path)) as file:  # Arrow takes text only if it is UTF-8
         file.seek(file.size() - checked.nbytes)
         return np.frombuffer(file.read_buffer(), np.uint8).reshape(checked.shape)

@@ -1,5 +1,6 @@
 """Waymo Open Dataset v2: `<split>/<component>/<segment>.parquet`."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -30,7 +31,8 @@ def hold_pictures(files: list[Path]) -> bool:
 
 def _has_pictures(path: Path) -> bool:
     try:
-        return IMAGE in pq.read_schema(path).names
+        with path.open("rb") as file:
+            return IMAGE in pq.read_schema(file).names
     except (pa.ArrowException, OSError, ValueError):
         return False
 
@@ -87,8 +89,11 @@ class WaymoParquet(Waymo):
 @contextmanager
 def _open(path: Path, columns: list[str]) -> Iterator[pq.ParquetFile]:
     try:
-        # Buffered, since Arrow otherwise loads each 80 MB column chunk whole.
-        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+        with (
+            pa.OSFile(os.fsencode(path)) as stored,  # Arrow takes text only if it is UTF-8
+            # Buffered, since Arrow otherwise loads each 80 MB column chunk whole.
+            pq.ParquetFile(stored, buffer_size=2**20, pre_buffer=False) as file,
+        ):
             if absent := [name for name in columns if name not in file.schema_arrow.names]:
                 raise DrivegenError(
                     f"{path} has no column {absent[-1]}; give Waymo's folder, or a file from its "
