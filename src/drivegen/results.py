@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
 from drivegen.errors import DrivegenError
 from drivegen.files import read_json
 from drivegen.frames import Frames, load_frames
@@ -21,11 +23,11 @@ class Meta:
     drive: str
     camera: str
     labels: dict[str, str] = field(default_factory=dict)
-    fps: float
-    aspect: float  # the source's width over its height
-    observed: int  # frames given to the model
+    fps: PositiveFloat
+    aspect: PositiveFloat  # the source's width over its height
+    observed: NonNegativeInt  # frames given to the model
     frames: int  # observed and predicted together
-    samples: int
+    samples: PositiveInt
     settings: dict[str, Any]  # model, scheme, steps, seed, controls
     stages: list[dict[str, list[int]]]  # `given` and `sample` of each stage of sample 0
     notes: list[str] = field(default_factory=list)

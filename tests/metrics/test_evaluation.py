@@ -141,9 +141,9 @@ def test_unpaired_folders_get_only_the_figures_of_sets(pan, score, thumbnails, t
 
 
 @pytest.mark.parametrize(("suffix", "fps"), [("mp4", 8), ("mkv", 30)])
-def test_videos_keep_the_generated_size_and_rate(suffix, fps, pan, score, tmp_path):
+def test_two_videos_are_paired_at_the_generated_size_and_rate(suffix, fps, pan, score, tmp_path):
     write_video(tmp_path / "fake" / f"a.{suffix}", pan(0, 60, speed=2), fps)
-    write_video(tmp_path / "real" / "a.mp4", stretch(pan(0, 120), 96, 64), 2 * fps)
+    write_video(tmp_path / "real" / "b.mp4", stretch(pan(0, 120), 96, 64), 2 * fps)
     run = score(tmp_path / "fake", real=tmp_path / "real", only=["pixels"])
     assert (run.protocol.fps, run.protocol.size, run.protocol.frames) == (fps, 32, 60)
     assert min(run.scores.by_step["psnr"]) > 22
@@ -194,3 +194,13 @@ def test_results_that_do_not_belong_together(clips, pan, write_run, score):
         shutil.move(other / "clip0", folder / "odd")
         with pytest.raises(DrivegenError, match=message):
             score(folder)
+
+
+def test_an_unfinished_result_is_counted_and_an_impossible_one_refused(clips, write_run, score):
+    folder = write_run("run", clips[:3])
+    (folder / "clip0" / "meta.json").unlink()
+    (folder / "clip1" / "sample-0.npy").unlink()
+    run = score(folder, only=["pixels"])
+    assert (run.protocol.clips, list(run.left_out)) == (1, ["clip0", "clip1"])
+    with pytest.raises(DrivegenError, match=r"meta\.json is not valid at fps"):
+        score(write_run("stopped", clips[:1], fps=0))

@@ -16,7 +16,7 @@ MAIN_FIGURES = 7  # the rest go in a second table, so that both fit 80 columns
 
 def print_evaluation(evaluation: Evaluation, validations: dict[str, Validation]) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
-    rows, figures = list(_rows(evaluation.runs)), list(evaluation.figures.items())
+    rows, figures = list(_rows(evaluation)), list(evaluation.figures.items())
     for table in (
         _figure_table(rows, dict(figures[:MAIN_FIGURES])),
         _figure_table(rows, dict(figures[MAIN_FIGURES:])),
@@ -29,12 +29,9 @@ def print_evaluation(evaluation: Evaluation, validations: dict[str, Validation])
         console.print(line, soft_wrap=True)
 
 
-def _rows(runs: list[ScoredRun]) -> Iterator[tuple[Text, Scores, ScoredRun]]:
+def _rows(evaluation: Evaluation) -> Iterator[tuple[Text, Scores, ScoredRun]]:
     """Runs on the same real clips, then the baselines that they share."""
-    groups = defaultdict(list)
-    for run in runs:
-        groups[run.protocol.real_sha256, run.protocol.observed].append(run)
-    for group in groups.values():
+    for group in evaluation.groups():
         yield from ((Text(run.name, "bold"), run.scores, run) for run in group)
         yield from ((Text(f"  {name}"), s, group[0]) for name, s in group[0].baselines.items())
 
@@ -69,7 +66,7 @@ def _cell(scores: Scores, name: str, digits: int) -> Text:
 def _time_table(evaluation: Evaluation) -> Table:
     """The Fréchet distance in up to eight windows, where the runs' windows are alike."""
     name, figure = next(iter(evaluation.figures.items()))
-    rows = [row for row in _rows(evaluation.runs) if len(row[1].by_window.get(name, [])) > 1]
+    rows = [row for row in _rows(evaluation) if len(row[1].by_window.get(name, [])) > 1]
     seconds = {run.protocol.window / run.protocol.fps for *_, run in rows}
     if len(seconds) != 1:
         return Table()

@@ -61,12 +61,14 @@ def _from_results(folder: Path, most: int | None) -> Inputs:
             )
         shared = {key: value for key, value in shared.items() if meta.settings.get(key) == value}
         pairs.append(pair)
+    begun = {file.parent for file in folder.glob("*/real.npy")}.difference(places)
     return Inputs(
         pairs=pairs,
         observed=next(iter(observed), first.meta.observed),
         fps=first.meta.fps,
         size=size,
         settings=shared,
+        left_out={place.name: "It is unfinished; generate it again." for place in sorted(begun)},
     )
 
 
@@ -77,7 +79,7 @@ def _results_in(folder: Path) -> list[Path]:
 
 def _scorable(inputs: Inputs, options: Options) -> Inputs:
     if inputs.size < SMALLEST:
-        raise DrivegenError(f"Frames of {inputs.size} px are too small to score; {SMALLEST} do.")
+        raise DrivegenError(f"Frames of {inputs.size} px are too small; the least is {SMALLEST}.")
     if options.frames is not None and options.frames <= inputs.observed:
         raise DrivegenError(
             f"--frames ({options.frames}) counts the {inputs.observed} observed frames; raise it."

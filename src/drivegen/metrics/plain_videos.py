@@ -91,6 +91,8 @@ def _match(generated: Inputs, reals: Inputs) -> Inputs:
     """Pair videos by name if most generated ones have a namesake; otherwise keep two sets."""
     real = {pair.name: pair.samples[0] for pair in reals.pairs}
     names = {pair.name for pair in generated.pairs}
+    if len(names) == len(real) == 1:  # two lone videos belong together, whatever they are called
+        real = dict(zip(names, real.values(), strict=True))
     paired = 2 * len(names & real.keys()) > len(names)
     notes = generated.notes + reals.notes
     if paired:

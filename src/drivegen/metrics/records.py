@@ -1,5 +1,6 @@
 """What an evaluation returns. Every dictionary of scores is keyed by a figure's name."""
 
+from collections import defaultdict
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NamedTuple
 
@@ -126,6 +127,13 @@ class Evaluation:
     runs: list[ScoredRun]
     comparisons: list[Comparison]  # every pair of runs
     figures: dict[str, Figure]  # in the order to show them; the Fréchet distance is first
+
+    def groups(self) -> list[list[ScoredRun]]:
+        """The runs by the real clips that they were scored on. A group shares its baselines."""
+        groups = defaultdict(list)
+        for run in self.runs:
+            groups[run.protocol.real_sha256, run.protocol.observed].append(run)
+        return list(groups.values())
 
     def document(self) -> dict[str, Any]:
         """What `evaluate --json` prints: the first run, and all of them if there are several."""

@@ -49,11 +49,8 @@ def write_evaluation_report(
 
 
 def make_boards(evaluation: Evaluation) -> list[Board]:
-    groups = defaultdict(list)
-    for run in evaluation.runs:
-        groups[run.protocol.real_sha256, run.protocol.observed].append(run)
     boards = []
-    for runs in groups.values():
+    for runs in evaluation.groups():
         rows = [Row(run.name, run.scores) for run in runs]
         rows += [Row(name, scores, baseline=True) for name, scores in runs[0].baselines.items()]
         figures = {

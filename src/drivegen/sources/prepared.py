@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from pydantic import PositiveFloat
+
 from drivegen.files import read_json
 from drivegen.sources.array import Array
 from drivegen.sources.recording import Recording, inside
@@ -25,7 +27,7 @@ class Entry:
     camera: str
     split: Split
     drive: str
-    aspect: float
+    aspect: PositiveFloat
     source: str
     start: float
     labels: dict[str, str] = field(default_factory=dict)
@@ -36,7 +38,7 @@ class Entry:
 class Manifest:
     format: int = FORMAT
     size: int
-    fps: float
+    fps: PositiveFloat
     seed: int = 0  # of the split
     clips: list[Entry]
 
