@@ -12,7 +12,8 @@ from drivegen.errors import DrivegenError, UnavailableError
 from drivegen.progress import say
 
 PATIENCE = 8.0  # seconds to wait for the hub's first answer
-WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")  # in order of preference
+SAFETENSORS = "model*.safetensors"
+WEIGHTS = (SAFETENSORS, "pytorch_model*.bin")  # in order of preference
 
 
 def fetch_file(repo: str, filename: str) -> Path:

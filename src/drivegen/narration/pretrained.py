@@ -1,19 +1,19 @@
 """Loading a transformers model from a folder or the hub: no remote code, no surprise in memory."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import psutil
 import torch
-from safetensors import SafetensorError
-from transformers import AutoConfig
+from safetensors import SafetensorError, safe_open
+from transformers import AutoConfig, GenerationConfig
 from transformers.utils import logging
 
 from drivegen.device import best_device
 from drivegen.errors import DrivegenError, UnavailableError
-from drivegen.hub import fetch_model, find_config
+from drivegen.hub import SAFETENSORS, fetch_model, find_config
 
 HEADROOM = 1.1  # memory needed over the weights alone
 
@@ -29,8 +29,8 @@ def load_pretrained(name: str, kind: Any, reader: Any, dtype: torch.dtype) -> tu
     """A model of the auto class `kind`, its tokenizer or processor `reader`, and its folder."""
     config, device = load_config(name), best_device()
     with _loading(name), torch.device("meta"):
-        parameters = kind.from_config(config, trust_remote_code=False).num_parameters()
-    needed, free = HEADROOM * parameters * dtype.itemsize, free_memory(device)
+        outline = kind.from_config(config, trust_remote_code=False)
+    needed, free = HEADROOM * outline.num_parameters() * dtype.itemsize, free_memory(device)
     if needed > free:
         raise UnavailableError(
             f"{name} needs {needed / 1e9:.1f} GB of {device.type} memory and {free / 1e9:.1f} GB "
@@ -41,14 +41,32 @@ def load_pretrained(name: str, kind: Any, reader: Any, dtype: torch.dtype) -> tu
         processor = reader.from_pretrained(folder, trust_remote_code=False)
         # Older checkpoints ask for a clean-up that transformers ignores, with a warning each time.
         getattr(processor, "tokenizer", processor).clean_up_tokenization_spaces = False
-        model, report = kind.from_pretrained(
-            folder, dtype=dtype, trust_remote_code=False, output_loading_info=True
-        )
+        model, report = _read_weights(outline, folder, dtype)
     if report["missing_keys"]:  # transformers would fill them with random numbers
         raise DrivegenError(
             f"{name} lacks the weight {min(report['missing_keys'])}; fetch it anew."
         )
     return model.to(device).eval(), processor, folder
+
+
+def _read_weights(outline: Any, folder: Path, dtype: torch.dtype) -> tuple[Any, dict[str, Any]]:
+    """Mapped fp32 weights are used in place. Mapped and converted, both copies would be held."""
+    backend = "mmap" if dtype == torch.float32 else "pread"
+    with ExitStack() as files:
+        weights: dict[str, Any] = {}
+        for path in folder.glob(SAFETENSORS):
+            file = files.enter_context(safe_open(path, "pt", backend=backend))
+            weights |= {key: file.get_slice(key) for key in file.offset_keys()}
+        decoding = (folder / "generation_config.json").exists()
+        return type(outline).from_pretrained(
+            None if weights else folder,  # older checkpoints are pickled
+            state_dict=weights or None,
+            config=outline.config,
+            generation_config=GenerationConfig.from_pretrained(folder) if decoding else None,
+            dtype=dtype,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
 
 
 def free_memory(device: torch.device) -> int:

@@ -1,5 +1,6 @@
 """The main job: one clip in; its future generated, scored, narrated and put on a page."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,14 +49,15 @@ def run(
         sample_options(model, clip.frames[: settings.observe], job)
     results = [generation.generate([clip], folder, model, job)[0] for folder, job in jobs.items()]
 
-    left_out = {}
-    scores = score_clip(results[0])
+    with ThreadPoolExecutor(1) as pool:  # loading a VLM keeps only one core busy
+        scoring = pool.submit(score_clip, results[0])
+        futures, unsaid = _narrate(results, vlm)
+    scores, left_out = scoring.result(), {}
     if scores is None:
         left_out["Scores"] = (
             "The source ends with the observed frames, so there is no real future to compare "
             "with; use a longer one or a lower --observe."
         )
-    futures, unsaid = _narrate(results, vlm)
     finished = Run(
         future=futures[0],
         scores=scores,
