@@ -74,13 +74,14 @@ def model(path: Path, size: int) -> None:
     save_model(new_model("fast", size=size), path)
 
 
-def results(path: Path, source: str, frames: int, size: int) -> None:
+def results(path: Path, source: str, observe: int, frames: int, size: int) -> None:
     from drivegen.generation import Settings, generate
     from drivegen.models import load_model
     from drivegen.sources import read_clips
 
     clips = read_clips([made(source)], size=size, frames=frames)
-    generate(clips, path, load_model(made(f"model-{size}")), Settings(frames=frames))
+    settings = Settings(observe=observe, frames=frames)
+    generate(clips, path, load_model(made(f"model-{size}")), settings)
 
 
 def waymo(path: Path) -> None:
@@ -101,15 +102,15 @@ INPUTS: dict[str, Callable[[Path], None]] = {
     "240p-hour.mp4": partial(looped, name="240p-20s.mp4", loops=180),
     "1080p-20s.mp4": partial(dashcam, height=1080, seconds=20, megabits=12),
     "4k-5s.mp4": partial(dashcam, height=2160, seconds=5, megabits=40),
-    "2-clips": partial(drives, count=2, frames=56, size=256),
+    "2-clips": partial(drives, count=2, frames=16, size=256),
     "8-clips": partial(drives, count=8, frames=56),
     "200-clips": partial(drives, count=200, frames=45),
-    "200-others": partial(drives, count=200, frames=16, first=200),
-    "results-175": partial(results, source="240p-20s.mp4", frames=175, size=128),
+    "200-others": partial(drives, count=200, frames=10, first=200),
+    "results-175": partial(results, source="240p-20s.mp4", observe=40, frames=175, size=128),
     "waymo": waymo,
     "i3d.pt": i3d,
 }
 for px in (64, 128, 256):
     INPUTS[f"dataset-{px}"] = partial(dataset, size=px)
     INPUTS[f"model-{px}"] = partial(model, size=px)
-    INPUTS[f"results-{px}"] = partial(results, source="2-clips", frames=56, size=px)
+    INPUTS[f"results-{px}"] = partial(results, source="2-clips", observe=7, frames=16, size=px)

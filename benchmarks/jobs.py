@@ -134,16 +134,24 @@ def decode(source: Path) -> float:
         return timed(lambda: list(pool.map(drain, files)))
 
 
-def usual_fvd(source: Path, i3d: Path, clips: int) -> float:
-    """The usual script's time for this many clips of 16 frames a side, from timing four."""
+def usual_fvd(source: Path, i3d: Path) -> float:
+    """The usual script's features for as many real clips as generated ones, from timing four."""
     import torch
 
     from benchmarks.evaluation import common_features
     from drivegen.sources import read_clips
 
-    four = [clip.frames for clip in read_clips([source], frames=16)][:4]
-    network = torch.jit.load(i3d)
-    return min(timed(common_features, network, four) for _ in range(2)) * 2 * clips / 4
+    clips, network = [clip.frames for clip in read_clips([source])], torch.jit.load(i3d)
+    return min(timed(common_features, network, clips[:4]) for _ in range(2)) * 2 * len(clips) / 4
+
+
+def usual_lpips(pairs: int) -> float:
+    """The authors' package on this many pairs of 128 px frames, from timing eight."""
+    import lpips
+    import torch
+
+    network = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False).requires_grad_(False)
+    return min(timed(network, *torch.rand(2, 8, 3, 128, 128)) for _ in range(2)) * pairs / 8
 
 
 def arithmetic(job: Callable[..., float], *arguments: object) -> float:

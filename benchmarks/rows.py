@@ -82,13 +82,18 @@ ROWS = [
         real_time(13.5),
     ),
     Row("generate/stream", (jobs.stream, "240p-5s.mp4", 100), real_time(10)),
-    Row("evaluate/1-clip", command("evaluate results-175 --report out.html"), real_time(13.5)),
+    Row(
+        "evaluate/1-clip",
+        command("evaluate results-175 --report out.html"),
+        # The prediction and its three baselines, each against the real future
+        Baseline("The `lpips` package, scaled from 8 pairs", (jobs.usual_lpips, 4 * 135)),
+    ),
     Row(
         "evaluate/200-clips",
         command(
             "evaluate 200-others --real 200-clips --only fvd --i3d-weights i3d.pt --report out.html"
         ),
-        Baseline("fp32 I3D, scaled from 4 clips", (jobs.usual_fvd, "8-clips", "i3d.pt", 200)),
+        Baseline("fp32 I3D, scaled from 4 clips", (jobs.usual_fvd, "200-others", "i3d.pt")),
     ),
     *(
         against_arithmetic(f"evaluate/{px}px", jobs.evaluate, f"results-{px}", "i3d.pt")
@@ -103,6 +108,10 @@ ROWS = [
         real_time(13.5),
     ),
     Row("run/call", (jobs.run, "240p-20s.mp4"), real_time(13.5)),
-    Row("reproduce/plan", command("reproduce waymo --dry-run --out out"), importing("torch")),
+    Row(
+        "reproduce/plan",
+        command("reproduce waymo --preset fast --dry-run --out out"),
+        importing("torch"),
+    ),
     against_arithmetic("reproduce/call", jobs.reproduce, "waymo", "i3d.pt"),
 ]
