@@ -200,7 +200,7 @@ def test_files_without_video_get_one_sentence(tmp_path):
 
 def test_a_gif_can_be_entered_midway(tmp_path):
     first, *rest = map(Image.fromarray, counting(60))
-    first.save(tmp_path / "a.gif", append_images=rest, duration=100)
+    first.save(tmp_path / "a.gif", save_all=True, append_images=rest, duration=100)
     assert numbers(read(tmp_path / "a.gif", start=5)[0]) == list(range(50, 60))
 
 
