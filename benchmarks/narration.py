@@ -1,6 +1,7 @@
 """The figures of docs/narration.md: `python -m benchmarks.narration COMMAND FOOTAGE`.
 
-FOOTAGE is any folder of clips whose `manifest.csv` holds their labels.
+FOOTAGE is any folder of clips whose `manifest.csv` holds their labels. Likelihoods are kept in
+`.cache/narration`, so a second run pays only for pictures and questions that are new.
 """
 
 from collections import Counter
@@ -15,26 +16,34 @@ import numpy as np
 import torch
 import typer
 
+from benchmarks.remembered import Remembered
 from drivegen import generation
 from drivegen.cli.narration_tables import print_validation
 from drivegen.files import read_json, write_json
 from drivegen.models import load_model
-from drivegen.narration import DEFAULT_VLM, FIELDS, Example, load_narrator, validate
+from drivegen.narration import DEFAULT_VLM, FIELDS, Example, Narrator, load_narrator, validate
 from drivegen.narration.chat import ChatVlm
+from drivegen.narration.futures import future_clip
 from drivegen.narration.language_model import SENTENCE_TOKENS
 from drivegen.narration.measured import spans
 from drivegen.narration.questions import CALIBRATION, QUESTIONS, Correction, opening
 from drivegen.narration.validation import balanced_accuracy
 from drivegen.progress import track
+from drivegen.results import Result
 from drivegen.sources import Clip, read_clips
 from drivegen.sources.rendered import CAMERAS, render_drive
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 
-MOMENT, PREDICTED = 45, 135  # frames
+CACHE = Path(".cache/narration")
+MOMENT, PREDICTED, SHIFT = 45, 135, 10  # frames
 CALIBRATION_SEED, TEST_SEED, EXAMPLE_SEED = 1000, 2000, 3000
 # 1 weighs every class alike, and 0 keeps their frequencies, so that rare weather is rarely claimed.
 BALANCE = {"environment": 1, "time_of_day": 1, "weather": 0}
+
+
+def remembering(vlm: str, examples: Sequence[Example] = ()) -> Narrator:
+    return Narrator(Remembered(load_narrator(vlm).vlm, CACHE), examples)
 
 
 def rendered(seed: int, count: int, frames: int = MOMENT) -> list[Clip]:
@@ -73,7 +82,7 @@ def calibrate(footage: Path, vlm: str = DEFAULT_VLM) -> None:
         chosen = moments[:: max(4, len(moments) // 8)][:8]
         real += [replace(clip, frames=clip.frames[span]) for span in chosen]
     clips = [*real, *darkened(real), *rendered(CALIBRATION_SEED, 24, frames=1)]
-    model = load_narrator(vlm).vlm
+    model = remembering(vlm).vlm
     model.study([])
     scores = {name: [] for name in BALANCE}
     for first in track(range(0, len(clips), model.batch), "Scoring"):
@@ -116,7 +125,7 @@ def accuracy(
     footage: list[Path], vlm: str = DEFAULT_VLM, examples: bool = False, fill: bool = True
 ) -> None:
     """Balanced accuracy on each FOOTAGE, on all of it, and on darkened and rendered clips."""
-    narrator = load_narrator(vlm, examples=rendered_examples() if examples else ())
+    narrator = remembering(vlm, rendered_examples() if examples else ())
     sets = {str(folder): list(read_clips([folder], frames=PREDICTED)) for folder in footage}
     real = [clip for clips in sets.values() for clip in clips]
     if len(footage) > 1:
@@ -147,7 +156,30 @@ def agreement(footage: Path, model: str = "starter", vlm: str = DEFAULT_VLM) -> 
     with TemporaryDirectory() as folder:
         longer = [clip for clip in clips if len(clip.frames) > settings.observe]
         results = generation.generate(longer, Path(folder), load_model(model), settings)
-        print_validation(validate(results, load_narrator(vlm)))
+        narrator = remembering(vlm)
+        print_validation(validate(results, narrator))
+        print_ceilings(results, narrator)
+
+
+def print_ceilings(results: Sequence[Result], narrator: Narrator) -> None:
+    """How often the VLM agrees with itself on real frames, which no prediction can much exceed."""
+    futures = [future_clip(result, result.real()) for result in results]
+    stand_ins = {
+        "the same future, sampled a second earlier": [
+            clip.frames[np.maximum(np.arange(len(clip.frames)) - SHIFT, 0)] for clip in futures
+        ],
+        "the last observed frame": [each.real()[each.meta.observed - 1][None] for each in results],
+    }
+    real = narrator.narrate(futures, sentences=False, advice=False)
+    print("\nAgreement of real frames with the real future")
+    for title, videos in stand_ins.items():
+        clips = [replace(clip, frames=video) for clip, video in zip(futures, videos, strict=True)]
+        pairs = list(zip(real, narrator.narrate(clips, sentences=False, advice=False), strict=True))
+        shares = [
+            f"{name} {np.mean([getattr(a, name) == getattr(b, name) for a, b in pairs]):.0%}"
+            for name in BALANCE
+        ]
+        print(f"  {title}: {', '.join(shares)}")
 
 
 @app.command()
@@ -211,7 +243,7 @@ def stock_sentence(
         tokenize=True,
         return_dict=True,
         return_tensors="pt",
-        processor_kwargs=vlm.picture_options,
+        processor_kwargs=dict(vlm.picture_options),
     ).to(vlm.model.device, vlm.model.dtype)
     written = vlm.model.generate(
         **inputs, max_new_tokens=SENTENCE_TOKENS, do_sample=False, use_cache=True
