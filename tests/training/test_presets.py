@@ -45,3 +45,12 @@ def test_init_hands_on_its_preset_shape_and_weights(cli, dataset, tmp_path):
     ]:
         result = cli("train", dataset, "--out", tmp_path / "third", *options)
         assert result.returncode == 1 and named in result.stderr
+
+
+def test_an_fdm_checkpoint_is_trained_further(shared, tmp_path):
+    checkpoint = shared / "reference/fdm/tiny_checkpoint.pt"
+    original = load_model(checkpoint)
+    dataset = make_dataset(tmp_path / "footage", size=original.config.size)
+    train(dataset, tmp_path / "model", Settings(init=checkpoint, steps=1))
+    pairs = zip(load_model(tmp_path / "model").parameters(), original.parameters(), strict=True)
+    assert 0 < max((new - old).abs().max() for new, old in pairs) < 1e-3

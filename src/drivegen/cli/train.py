@@ -9,14 +9,8 @@ from typer import Argument, Option
 from drivegen.cli.options import Cameras
 from drivegen.errors import DrivegenError
 
-Width = Annotated[
-    int | None,
-    Option("--width", "--channels", help="The network's channels.", show_default="the preset's"),
-]
-Depth = Annotated[
-    int | None,
-    Option("--depth", "--res-blocks", help="Its residual blocks.", show_default="the preset's"),
-]
+Width = Annotated[int | None, Option(help="The network's channels.", show_default="the preset's")]
+Depth = Annotated[int | None, Option(help="Its residual blocks.", show_default="the preset's")]
 Checkpointing = Annotated[
     bool, Option("--checkpointing", help="Recompute activations to save memory (paper preset).")
 ]
