@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
@@ -82,7 +82,7 @@ class ImageFolder(Recording):
     series: str = ""  # which of the folder's sequences, where it holds several
     fps: float | None = None
 
-    @property
+    @cached_property
     def source(self) -> str:
         return str(self.path.resolve() / self.series)
 

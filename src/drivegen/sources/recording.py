@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain, groupby, islice
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple, TypeAlias, TypeVar
@@ -130,7 +131,7 @@ class Recording(ABC):
     def tracks(self, reading: Reading, threads: int) -> Iterator[Track]:
         """Each of `cameras`. A track is used up before the next is asked for."""
 
-    @property
+    @cached_property
     def source(self) -> str:
         """Tells this recording from every other on the machine."""
         return str(self.path.resolve())

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,7 @@ class Scene(Recording):
     token: str
     pictures: dict[str, list[tuple[float, str]]]  # by camera: seconds, and a path in `path`
 
-    @property
+    @cached_property
     def source(self) -> str:
         return f"{self.path.resolve()}#{self.token}"
 
