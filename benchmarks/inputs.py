@@ -54,11 +54,20 @@ def looped(path: Path, name: str, loops: int) -> None:
                 file.mux(packet)
 
 
-def drives(path: Path, count: int, frames: int, size: int = 128, first: int = 0) -> None:
+def drives(path: Path, count: int, frames: int, size: int = 128) -> None:
     from drivegen.sources.rendered import render_drive, write_drives
 
-    seeds = range(SEED + first, SEED + first + count)
+    seeds = range(SEED, SEED + count)
     write_drives((render_drive(seed, frames=frames, size=size) for seed in seeds), path)
+
+
+def later(path: Path, name: str) -> None:
+    """A later second of each clip, to stand for some other model's videos."""
+    from drivegen.frames import save_frames
+    from drivegen.sources import read_clips
+
+    for clip in read_clips([made(name)], start=2, frames=10):
+        save_frames(path / f"{clip.name}.npy", clip.frames)
 
 
 def dataset(path: Path, size: int) -> None:
@@ -105,7 +114,7 @@ INPUTS: dict[str, Callable[[Path], None]] = {
     "2-clips": partial(drives, count=2, frames=16, size=256),
     "8-clips": partial(drives, count=8, frames=56),
     "200-clips": partial(drives, count=200, frames=45),
-    "200-others": partial(drives, count=200, frames=10, first=200),
+    "200-others": partial(later, name="200-clips"),
     "results-175": partial(results, source="240p-20s.mp4", observe=40, frames=175, size=128),
     "waymo": waymo,
     "i3d.pt": i3d,

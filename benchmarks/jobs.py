@@ -90,14 +90,14 @@ def train(dataset: Path, steps: int) -> float:
 def evaluate(results: Path, i3d: Path) -> float:
     from drivegen.metrics import Options, evaluate
 
-    return timed(evaluate, [results], Options(i3d_weights=i3d))
+    return timed(evaluate, [results], Options(i3d_weights=i3d, baselines=False))
 
 
-def narrate(source: Path) -> float:
+def narrate(source: Path, clips: int) -> float:
     from drivegen.narration import load_narrator
     from drivegen.sources import read_clips
 
-    return timed(load_narrator().narrate, list(read_clips([source], frames=45)))
+    return timed(load_narrator().narrate, list(read_clips([source], frames=45))[:clips])
 
 
 def run(source: Path) -> float:
@@ -115,7 +115,7 @@ def reproduce(waymo: Path, i3d: Path) -> float:
     from drivegen.workflows.reproduce import Settings, make_plan, reproduce
 
     small = {"preset": "fast", "scale": 2e-5, "size": 64, "frames": 49, "narrated": 0}
-    settings = Settings(**small, scoring=Options(i3d_weights=i3d))
+    settings = Settings(**small, scoring=Options(i3d_weights=i3d, only=["fvd"], baselines=False))
     return timed(reproduce, make_plan(waymo, settings), Path("out"))
 
 

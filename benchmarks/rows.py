@@ -56,7 +56,11 @@ ROWS = [
     Row("render/128px", command("render --drives 1 --out out"), real_time(17.5)),
     Row("render/256px", (jobs.render, 256, 50), real_time(5)),
     prepare("5s", "240p-5s.mp4"),
-    prepare("hour", "240p-hour.mp4"),
+    Row(
+        "prepare/hour",
+        command("prepare 240p-hour.mp4 --out out"),
+        Baseline("Decoding alone, scaled from 20 s", (jobs.decode, "240p-20s.mp4"), 180),
+    ),
     prepare("4k", "4k-5s.mp4"),
     prepare("200-clips", "200-clips"),
     *(
@@ -64,7 +68,7 @@ ROWS = [
         for px in SIZES
     ),
     Row("train/start", command("train dataset-128 --steps 1 --out out"), importing("torch")),
-    *(against_arithmetic(f"train/{px}px", jobs.train, f"dataset-{px}", 6) for px in SIZES),
+    *(against_arithmetic(f"train/{px}px", jobs.train, f"dataset-{px}", 4) for px in SIZES),
     Row("generate/175", command("generate 240p-20s.mp4 --out out"), real_time(13.5)),
     Row(
         "generate/10000",
@@ -100,7 +104,7 @@ ROWS = [
         for px in SIZES
     ),
     Row("narrate/5s", command("narrate 4k-5s.mp4"), real_time(5)),
-    Row("narrate/8-clips", (jobs.narrate, "8-clips"), real_time(36)),
+    Row("narrate/4-clips", (jobs.narrate, "8-clips", 4), real_time(18)),
     Row("run/20s", command("run 1080p-20s.mp4 --out out"), Baseline("The target", None, 30)),
     Row(
         "run/hour",
