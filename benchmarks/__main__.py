@@ -20,9 +20,13 @@ def isolated(work: Callable, *arguments: object) -> Any:
 
 
 @cache
+def resolved(argument: object) -> object:
+    return isolated(made, argument) if argument in INPUTS else argument
+
+
+@cache
 def measured(job: Job) -> tuple[float, float]:
-    arguments = [isolated(made, each) if each in INPUTS else each for each in job]
-    return isolated(jobs.measure, *arguments)
+    return isolated(jobs.measure, *map(resolved, job))
 
 
 def cells(row: Row) -> list[str]:

@@ -11,6 +11,8 @@ SEED = 900_000  # far from the drives that anything was trained or tuned on
 
 def made(name: str) -> Path:
     path, unfinished = FOLDER / name, FOLDER / f"unfinished-{name}"
+    if name.startswith("model-"):  # these must fit today's code, and are quick to make
+        shutil.rmtree(path, ignore_errors=True)
     if not path.exists():
         FOLDER.mkdir(parents=True, exist_ok=True)
         shutil.rmtree(unfinished, ignore_errors=True)
