@@ -3,6 +3,7 @@ import pytest
 
 from drivegen.errors import DrivegenError
 from drivegen.narration import draw_examples, read_examples
+from tools.waymo_files import Segment, write_parquet
 
 SENTENCE = 'A café, "busy"; at night.'
 QUOTED = '"A café, ""busy""; at night."'
@@ -60,3 +61,15 @@ def test_a_dataset_gives_varied_examples_from_different_drives(folder):
         ("c", "The front camera shows a highway at night."),
         ("d", "The front camera shows a road at dusk."),
     ]
+
+
+def test_waymo_files_that_lack_cameras_still_give_an_example_each(tmp_path):
+    cameras = dict.fromkeys(["front", "front-left"], np.zeros((3, 16, 16, 3), np.uint8))
+    for name, time in zip("abcd", ["Day", "Day", "Night", "Dawn/Dusk"], strict=True):
+        write_parquet(tmp_path / "training", Segment(name, cameras, time_of_day=time))
+    assert {each.clip.drive: each.sentence for each in draw_examples(tmp_path, 3, size=8)} == {
+        "a": "The front camera shows a road during the day.",
+        "b": "The front-left camera shows a road during the day.",
+        "c": "The front camera shows a road at night.",
+        "d": "The front camera shows a road at dusk.",
+    }

@@ -54,13 +54,14 @@ def draw_examples(dataset: Path, shots: int = SHOTS, size: int = 128) -> list[Ex
     # Some formats give their labels only once decoded, so choose among a spread of the recordings.
     recordings = [each for each in recordings if _facts(each.labels)] or recordings
     spread = recordings[:: max(len(recordings) // (4 * (shots + 1)), 1)]
-    one_camera = [
-        replace(each, cameras=(each.cameras[index % len(each.cameras)],))
-        for index, each in enumerate(spread)
-    ]
+    sampled = []
+    for index, each in enumerate(spread):
+        # The cameras take turns beside the first, as a file may lack some of its format's.
+        cameras = dict.fromkeys([each.cameras[index % len(each.cameras)], each.cameras[0]])
+        sampled.append(replace(each, cameras=tuple(cameras)))
     candidates = [
         (clip, facts | {"camera": clip.camera})
-        for clip in read_recordings(one_camera, _first_moment(size))
+        for clip in read_recordings(sampled, _first_moment(size))
         if (facts := _facts(clip.labels))
     ]
     if not candidates:
