@@ -67,6 +67,15 @@ def test_a_folder_in_use_is_refused(cli, tmp_path, verb):
     assert not any(tmp_path.iterdir())
 
 
+def test_ctrl_c_before_any_command_gets_no_traceback():
+    program = (
+        "from unittest.mock import Mock; from drivegen import __main__, cli; "
+        "cli.main = Mock(side_effect=KeyboardInterrupt); __main__.start()"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=600)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
 def test_a_bug_keeps_its_traceback(cli, monkeypatch):
     monkeypatch.setattr(generation, "make_schedule", None)
     with pytest.raises(TypeError):

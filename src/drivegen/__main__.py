@@ -3,8 +3,6 @@
 import gc
 import sys
 
-from drivegen.cli import main
-
 
 def start() -> None:
     # torch and transformers make millions of objects that last for the whole run. Searching them
@@ -13,7 +11,11 @@ def start() -> None:
     # File names and a model's words may lie outside the terminal's encoding.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        from drivegen.cli import main  # here, so that an early Ctrl-C is caught too
+
         main()
+    except KeyboardInterrupt:
+        sys.exit(130)
     finally:
         gc.freeze()
 

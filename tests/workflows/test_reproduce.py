@@ -5,12 +5,15 @@ import re
 import shutil
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 from torch.nn import functional as F
 
 from drivegen import metrics, training
 from drivegen.errors import DrivegenError, UnavailableError
+from drivegen.frames import save_frames
+from drivegen.report.reproduction import write_reproduction_report
 from drivegen.workflows.reproduce import Settings, make_plan, paper, reproduce
 from tools.rendered_waymo import write_segments
 
@@ -103,6 +106,19 @@ def test_the_report_holds_both_tables_and_says_what_it_is_not(finished):
     assert re.search(rf"front-left<small>.*?{ours:,.1f}.*?1,295.7.*?812.4", page, re.DOTALL)
     assert all(f"<th>{name}</th>" in page for name in result.departures)
     assert str(out.parent) not in page
+    assert "from i3d.pt" in page and result.departures["I3D’s weights"][1].endswith("i3d.pt")
+    assert page.count('poster="data:image/jpeg') == page.count("<video") == 3
+
+
+def test_the_report_says_when_two_schemes_gave_the_same_frames(finished, tmp_path):
+    def page(cameras):
+        path = write_reproduction_report(tmp_path / "a", replace(finished[1], cameras=cameras))
+        return path.read_text(encoding="utf-8")
+
+    front = finished[1].cameras[0]
+    twins = replace(front, samples=front.samples | {"autoreg": front.samples["hierarchy-2"]})
+    assert "hierarchy-2 and autoreg gave identical frames" in page([twins])
+    assert "and autoreg gave identical" not in page([twins, front])
 
 
 def test_a_second_run_redoes_nothing(finished, waymo, settings):
@@ -164,6 +180,12 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(cli, waymo, tmp_path):
     assert result.returncode == 0 and not (tmp_path / "out").exists()
     assert "Sample 6 videos by 3 schemes: 180 network calls" in result.stdout
     assert re.search(r"In all.* \d+ (seconds|minutes|hours) +[\d.]+ MB", result.stdout)
+
+
+def test_footage_of_one_camera_is_refused_in_this_commands_words(tmp_path):
+    save_frames(tmp_path / "a.npy", np.zeros((2, 8, 8, 3), np.uint8))
+    with pytest.raises(DrivegenError, match="has no front-right camera; name a Waymo Open folder"):
+        make_plan(tmp_path, TINY)
 
 
 @pytest.mark.parametrize(

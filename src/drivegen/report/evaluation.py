@@ -44,7 +44,7 @@ def write_evaluation_report(
         left_out=_left_out(evaluation),
         validations=validations or {},
         example_player=example_player,
-        describe=_describe,
+        describe=describe_run,
     )
 
 
@@ -102,7 +102,7 @@ def _left_out(evaluation: Evaluation) -> dict[str, str]:
     return {", ".join(what): why for why, what in explained.items()}
 
 
-def _describe(run: ScoredRun) -> dict[str, Any]:
+def describe_run(run: ScoredRun) -> dict[str, Any]:
     protocol, network = run.protocol, run.protocol.network
     return {
         "Clips": f"{protocol.clips:,}, {'paired' if protocol.paired else 'unpaired'}",

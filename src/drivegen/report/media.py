@@ -41,6 +41,7 @@ class Player:
     """Panes tiled into one video, so that they cannot drift apart."""
 
     video: Markup  # a data URL
+    poster: Markup  # its first frame, for print and for browsers without H.264
     panes: Sequence[Pane]
     columns: int
     rows: int
@@ -83,7 +84,8 @@ def make_player(panes: Sequence[Pane], meta: Meta | Timing, least_size: int = 0)
     with TemporaryDirectory() as folder:
         file = Path(folder) / "panes.mp4"
         write_video(file, mosaic, meta.fps)
-        return Player(_data_url("video/mp4", file.read_bytes()), panes, columns, rows, meta)
+        video = _data_url("video/mp4", file.read_bytes())
+    return Player(video, _jpeg_url(mosaic[0]), panes, columns, rows, meta)
 
 
 def make_strip(result: Result, count: int = 6) -> Strip:
@@ -104,8 +106,11 @@ def make_strip(result: Result, count: int = 6) -> Strip:
 
 
 def picture_url(frame: Frames, aspect: float) -> Markup:
-    shown = stretch(frame[None], *shown_size(len(frame), len(frame), aspect))
-    Image.fromarray(shown[0]).save(file := BytesIO(), "jpeg", quality=92, subsampling=0)
+    return _jpeg_url(stretch(frame[None], *shown_size(len(frame), len(frame), aspect))[0])
+
+
+def _jpeg_url(frame: Frames) -> Markup:
+    Image.fromarray(frame).save(file := BytesIO(), "jpeg", quality=92, subsampling=0)
     return _data_url("image/jpeg", file.getvalue())
 
 

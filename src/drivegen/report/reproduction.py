@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 from markupsafe import Markup
 
 from drivegen.generation import Stage, diagram_svg
 from drivegen.metrics.records import Evaluation
 from drivegen.narration import NOTICE, Example, Narration
-from drivegen.report.evaluation import make_boards
+from drivegen.report.evaluation import describe_run, make_boards
 from drivegen.report.media import Pane, Player, make_player, make_strip, picture_url
 from drivegen.report.page import write_page
 from drivegen.report.settings import last_part
@@ -56,6 +58,8 @@ def write_reproduction_report(path: Path, reproduction: Reproduction) -> Path:
         "reproduction.html",
         **vars(reproduction),
         diagrams=diagrams,
+        twins=_twins(reproduction.cameras),
+        describe=describe_run,
         make_boards=make_boards,
         make_strip=make_strip,
         schemes_player=_schemes_player,
@@ -63,6 +67,21 @@ def write_reproduction_report(path: Path, reproduction: Reproduction) -> Path:
         last_part=last_part,
         notice=NOTICE,
     )
+
+
+def _twins(cameras: list[Camera]) -> list[tuple[str, str]]:
+    """Pairs of schemes that gave the very same frames, whose equal scores would look a mistake."""
+    return [
+        (one, other)
+        for one, other in combinations(cameras[0].samples, 2)
+        if all(
+            np.array_equal(a.sample(), b.sample())
+            for camera in cameras
+            for a, b in zip(
+                camera.samples.get(one, ()), camera.samples.get(other, ()), strict=False
+            )
+        )
+    ]
 
 
 def _schemes_player(camera: Camera) -> Player:

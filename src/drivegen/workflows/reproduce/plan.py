@@ -42,7 +42,7 @@ class Settings:
     steps: int | None = None
     scoring: metrics.Options = field(default_factory=metrics.Options)
     vlm: str = paper.VLM
-    examples: Path | None = None  # a table; by default, worded from the training clips' labels
+    examples: Path | None = None  # a table; by default, worded from the clips' labels
     narrated: int = 2  # clips for each camera
 
     def __post_init__(self) -> None:
@@ -93,6 +93,7 @@ class Plan:
             "Sampler": (paper.SOLVER, sampling.solver or f"the {model.preset} model’s own"),
             "Sampling steps": (paper.SAMPLING_STEPS, sampling.steps),
             "Features of the Fréchet distance": ("i3d", settings.scoring.features),
+            "I3D’s weights": ("published", settings.scoring.i3d_weights or "published"),
             "VLM": (paper.VLM, settings.vlm if settings.narrated else "none"),
             "Precision": ("fp32 in FDM’s code", "mixed bf16" if mixed else "fp32 in FDM’s code"),
         }
@@ -100,7 +101,7 @@ class Plan:
             ours = asdict(model.config)
             for name, value in asdict(model.config_type(size=settings.size)).items():
                 choices[f"The model’s {name}"] = (value, ours[name])
-        listed = {name: (str(a), str(b)) for name, (a, b) in choices.items() if a != b}
+        listed = {name: (_shown(a), _shown(b)) for name, (a, b) in choices.items() if a != b}
         examples = "from your table" if settings.examples else "worded from the clips’ labels"
         return listed | {
             "Segments": ("not listed", f"drawn with seed {settings.seed}"),
@@ -112,9 +113,13 @@ class Plan:
         }
 
 
+def _shown(choice: object) -> str:
+    return f"{choice:,}" if type(choice) is int else str(choice)
+
+
 def make_plan(source: Path, settings: Settings) -> Plan:
     """Check everything that can be checked without decoding or downloading."""
-    recordings = find_recordings([source], cameras=paper.CAMERAS)
+    recordings = find_recordings([source])
     for camera in paper.CAMERAS:
         if not any(camera in recording.cameras for recording in recordings):
             raise DrivegenError(f"{source} has no {camera} camera; name a Waymo Open folder.")
