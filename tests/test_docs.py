@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -74,13 +75,13 @@ def examples(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def workspace(examples, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(examples, tmp_path / "work"))
 
 
 @pytest.mark.parametrize("block", blocks("sh"))
-def test_commands_run(block, cli, missing):
+def test_commands_run(block, workspace, cli, missing):
     for verb, *words in commands(block):
         words = [
             SHORTER.get(before, word) for before, word in zip(["", *words], words, strict=False)
@@ -100,7 +101,7 @@ def tiny_network(verb, words):
 
 
 @pytest.mark.parametrize("block", blocks("python"))
-def test_python_examples_run(block, missing):
+def test_python_examples_run(block, workspace, missing):
     try:
         exec(block, {})
     except UnavailableError as error:
@@ -111,3 +112,14 @@ def test_python_examples_run(block, missing):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#\s]*)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    "package",
+    ["sources", "dataset", "models", "training", "generation", "metrics", "narration", "report"],
+)
+def test_every_public_name_is_documented(package):
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    section = page.split(f"## [`{package}`]")[1].split("\n## ")[0]
+    public = set(import_module(f"drivegen.{package}").__all__)
+    assert public - set(re.findall(r"`(\w+)`", section)) == set()
