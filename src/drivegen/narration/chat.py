@@ -88,6 +88,7 @@ class ChatVlm(Vlm):
             messages,
             add_generation_prompt=not turns[-1],
             continue_final_message=unfinished and bool(turns[-1]),
+            processor_kwargs={"padding": False},  # with none, transformers 5.17 warns at each call
         )
 
     def _process(self, text: str, rows: list[list[Frames]]) -> dict[str, Any]:
