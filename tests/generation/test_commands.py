@@ -40,7 +40,7 @@ def test_torchrun_shares_out_the_clips_and_changes_no_sample(cli, job, tmp_path)
         one, two = (np.load(tmp_path / out / name / "sample-0.npy") for out in ("one", "two"))
         assert one[2:].std() > 10
         assert np.abs(one.astype(int) - two).mean() < 0.5
-    assert cli(*job, "--out", tmp_path / "two").stderr.count("finished already") == 3
+    assert "3 clips finished already" in cli(*job, "--out", tmp_path / "two").stderr
 
 
 def test_a_share_of_broken_files_does_not_stop_the_others(cli, job, tmp_path, monkeypatch):

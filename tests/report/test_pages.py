@@ -68,6 +68,12 @@ def test_the_video_plays_and_the_scrubber_seeks_both_panes(visit, make_result, t
     assert fits_a_phone(page)
 
 
+def test_names_that_the_locale_cannot_decode_keep_their_accents(make_result, tmp_path):
+    left_out = {"été".encode().decode("ascii", "surrogateescape"): "caf\udce9 \ud800"}
+    path = write_run_report(tmp_path / "a", Run(future=Future(make_result()), left_out=left_out))
+    assert "<b>été.</b> caf\ufffd ?" in path.read_text(encoding="utf-8")
+
+
 def test_names_and_narration_stay_text(visit, make_result, tmp_path):
     result = make_result("a&b '{{1}}'", source="<img src=x onerror=alert(1)>.mp4", notes=[HTML])
     future = Future(result, narration(HTML))

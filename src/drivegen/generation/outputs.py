@@ -16,7 +16,7 @@ from drivegen.frames import Frames, load_frames, save_frames, stretch
 from drivegen.generation.prediction import sample_options, sample_video, seconds_per_call
 from drivegen.generation.settings import Settings
 from drivegen.models import SampleOptions, VideoModel, identify
-from drivegen.progress import say, track
+from drivegen.progress import counted, say, track
 from drivegen.results import Meta, Result, load_result
 from drivegen.sources.clip import Clip
 from drivegen.video import write_video
@@ -49,14 +49,14 @@ def generate(
     results = []
     with sole_writer(out, share):
         finished = _check_folder(out, set(names), recipe)
+        if finished:
+            say(f"{out}: {counted(finished, 'clip')} finished already")
         waiting = math.ceil(max(len(names) - finished, 0) / shares)
         for clip in track(clips, "Clips", total=math.ceil(len(names) / shares)):
             folder = out / clip.name
             real = stretch(clip.frames[: settings.frames], model.config.size, model.config.size)
             _check_source(folder, real, clip)
-            if _is_finished(folder):
-                say(f"{folder}: finished already")
-            else:
+            if not _is_finished(folder):
                 if waiting:
                     _announce(model, real[: settings.observe], settings, waiting)
                     waiting = 0

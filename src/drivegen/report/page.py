@@ -14,6 +14,8 @@ from drivegen.progress import counted
 
 # A path that starts at the root, at a drive or above the working folder, and the text after it.
 _PATH = re.compile(r"(?<![\w./\\:<-])(?:[A-Za-z]:|\.\.|~)?[/\\](?=\S)")
+# The bytes of a file's name that the locale could not decode. They are nearly always UTF-8.
+_UNDECODED = re.compile("[\udc80-\udcff]+")
 
 
 def write_page(path: Path, template: str, **values: Any) -> Path:
@@ -31,6 +33,9 @@ def write_page(path: Path, template: str, **values: Any) -> Path:
     )
     environment.filters.update(counted=counted, number=number, percent=percent)
     page = environment.get_template(template).render(version=version("drivegen"), **values)
+    page = _UNDECODED.sub(
+        lambda found: found[0].encode(errors="surrogateescape").decode(errors="replace"), page
+    )
     with atomic(path) as partial:
         partial.write_text(page, encoding="utf-8", errors="replace")
     return path
