@@ -136,7 +136,8 @@ class StandIn(nn.Module):
         if rescale:
             x = x / 127.5 - 1
         if resize:
-            x = F.interpolate(x, [x.shape[2], 224, 224], mode="trilinear", align_corners=False)
+            # Scripting `F.interpolate` would bring in operators that an older torch cannot load.
+            x = torch.ops.aten.upsample_trilinear3d(x, [x.shape[2], 224, 224], False)
         logits = self.layers(x).mean([2, 3, 4])
         return logits if return_features else logits.softmax(1)
 
