@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 
 from drivegen.narration.records import NOTICE, Agreement, Narration, Validation
+from drivegen.progress import counted
 
 
 def _console() -> Console:
@@ -44,7 +45,10 @@ def print_validation(validation: Validation) -> None:
         shares = _share(score.real), _share(score.prediction)
         accuracy.add_row(_label(name), str(score.count), str(score.classes), *shares)
     for title, table in (
-        (f"Agreement with the narration of the real future, {validation.clips} clips", agreement),
+        (
+            f"Agreement with the narration of the real future, {counted(validation.clips, 'clip')}",
+            agreement,
+        ),
         ("Agreement of the predictions over time", by_time),
         ("Balanced accuracy against labels", accuracy),
     ):

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from drivegen.errors import DrivegenError
+from drivegen.progress import counted
 from drivegen.sources.prepared import Split
 
 TEST_SHARE = 0.1
@@ -73,7 +74,7 @@ def check_layout(videos: Mapping[str, int], layout: Layout) -> None:
     if (layout.test_videos or 0) > most:
         raise DrivegenError(
             f"--test-videos {layout.test_videos} leaves no drive to train on; with "
-            f"{len(videos)} drive(s) in the sources it can be at most {most}."
+            f"{counted(len(videos), 'drive')} in the sources it can be at most {most}."
         )
 
 
