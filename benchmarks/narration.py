@@ -94,6 +94,11 @@ def calibrate(footage: Path, vlm: str = DEFAULT_VLM) -> None:
     for name in BALANCE:
         values = list(QUESTIONS[name].answers)
         known = [i for i, clip in enumerate(clips) if labels(clip).get(name) in values]
+        if name == "environment":
+            # Rendered highways look less like highways to a VLM than real streets do, so they
+            # would pull real answers that way. They stand in only for what the footage lacks.
+            filmed = {clip.labels.get(name) for clip in real}
+            known = [i for i in known if i < len(real) or clips[i].labels[name] not in filmed]
         truth = [values.index(labels(clips[i])[name]) for i in known]
         # Within a class, real and made-up clips weigh the same, however few the real ones are.
         cells = [(value, i < len(real)) for value, i in zip(truth, known, strict=True)]

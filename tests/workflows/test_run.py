@@ -63,7 +63,7 @@ def test_the_default_vlm_narrates_the_built_in_drive(cli, tmp_path, missing):
     done = cli("run", "--out", tmp_path, "--observe", 10, "--frames", 16)
     assert done.returncode == 0, done.stderr
     sentence = done.stderr.split("Narration: ")[1].splitlines()[0]
-    assert "highway" in sentence
+    assert " at dusk, with " in sentence
     assert escape(sentence) in page(tmp_path)
     assert narration.NOTICE in page(tmp_path)
     assert "Left out" not in page(tmp_path)
