@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,9 @@ def test_pickled_code_is_not_run(checkpoint, tmp_path):
     with pytest.raises(DrivegenError, match="plain settings alone"):
         load_model(checkpoint(extra=Touch()))
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_folder_whose_name_is_not_utf8(model, tmp_path):
+    save_model(model, folder := tmp_path / "mod\udce8le")
+    assert identify(load_model(folder, CPU))["weights"] == identify(model)["weights"]

@@ -10,8 +10,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from drivegen.errors import DrivegenError
+from drivegen.files import sole_writer
 from drivegen.training import Settings, train
-from drivegen.training.folder import sole_writer
 from drivegen.training.trainer import Trainer
 from tests.training.conftest import make_dataset
 

@@ -7,7 +7,7 @@ from torch import nn
 
 from drivegen.dataset import load_dataset
 from drivegen.errors import DrivegenError
-from drivegen.training import Settings
+from drivegen.training import Settings, train
 from drivegen.training.processes import join
 from drivegen.training.start import make_recipe
 from drivegen.training.trainer import STRIKES, WARMUP_STEPS, Trainer, rate_factor, update_average
@@ -108,3 +108,10 @@ def test_running_out_of_memory_names_the_remedies(dataset, monkeypatch):
     spoil(monkeypatch, exhaust)
     with pytest.raises(DrivegenError, match=r"--checkpointing.*--batch-size"):
         make_trainer(dataset).step(0.0)
+
+
+def test_a_short_run_that_ends_non_finite_saves_no_model(dataset, tmp_path, monkeypatch, toy):
+    spoil(monkeypatch, lambda loss: loss * torch.nan)
+    with pytest.raises(DrivegenError, match="non-finite at step 4"):
+        train(dataset, tmp_path, Settings(steps=4))
+    assert not (tmp_path / "model.safetensors").exists()

@@ -112,7 +112,7 @@ def identify(model: VideoModel) -> dict[str, str | None]:
 
 def _read_weights(path: Path) -> dict[str, Tensor]:
     try:
-        return safetensors.torch.load_file(path)
+        return safetensors.torch.load(path.read_bytes())  # `load_file` needs a UTF-8 path
     except (OSError, safetensors.SafetensorError) as error:
         raise DrivegenError(f"Cannot read {path} ({error}); copy or save it again.") from error
 

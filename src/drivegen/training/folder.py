@@ -1,14 +1,11 @@
 """A run's folder: who may write to it, and checkpoints that survive a crash at any moment."""
 
 import zipfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
 from drivegen.errors import DrivegenError
 from drivegen.files import atomic, read_json, write_json
@@ -33,22 +30,6 @@ class Record:
 def read_record(folder: Path) -> Record | None:
     path = folder / "training.json"
     return read_json(path, Record, newest_format=FORMAT) if path.exists() else None
-
-
-@contextmanager
-def sole_writer(folder: Path) -> Iterator[None]:
-    """Hold a lock on `folder` that the system frees however the process ends."""
-    if folder.is_file():
-        raise DrivegenError(f"--out {folder} is a file; name a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout as error:
-        raise DrivegenError(
-            f"Another process is already working in {folder}; stop it or choose another --out."
-        ) from error
-    with lock:
-        yield
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from drivegen.training.validation import Validation
 
 SAVE_AFTER = 120.0  # seconds between saves by the clock, or more so that
 SAVE_SHARE = 0.01  # they take at most this share of the run
+FINAL_STRIKES = 3  # a run that ends on so many skipped steps has no time left to recover
 WORTH_VALIDATING = 20  # steps; a shorter run would spend longer validating than training
 
 
@@ -67,6 +68,8 @@ class Loop:
                 self.monitor.step(progress, scalars, now - began)
 
             last = bool(signal) or self._share() >= 1
+            if self._share() >= 1:
+                self.trainer.check_strikes(FINAL_STRIKES)
             every = settings.save_every
             if last or (progress.step % every == 0 if every else progress.seconds > self.next_save):
                 self._save()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from drivegen.errors import DrivegenError
+from drivegen.progress import counted
 from drivegen.sources.clip import Clip
 
 DEFAULT_STEPS = 10_000
@@ -91,7 +92,7 @@ def fingerprint(clips: Sequence[Clip]) -> str:
     for clip in clips:
         checksum = zlib.crc32(clip.frames[[0, len(clip.frames) // 2, -1]].tobytes(), checksum)
     frames = sum(len(clip.frames) for clip in clips)
-    return f"{len(clips)} clips of {frames} frames (checksum {checksum:08x})"
+    return f"{counted(frames, 'frame')} in {counted(len(clips), 'clip')} (checksum {checksum:08x})"
 
 
 def _option(name: str) -> str:

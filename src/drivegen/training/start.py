@@ -10,10 +10,10 @@ import torch
 
 from drivegen.dataset import Dataset, load_dataset
 from drivegen.errors import DrivegenError
-from drivegen.files import to_json
+from drivegen.files import sole_writer, to_json
 from drivegen.models import VideoModel, load_model, new_model
 from drivegen.sources.clip import Clip
-from drivegen.training.folder import RunFolder, sole_writer
+from drivegen.training.folder import RunFolder
 from drivegen.training.loop import Loop
 from drivegen.training.processes import join, on_main
 from drivegen.training.settings import Recipe, Settings, fingerprint

@@ -98,9 +98,12 @@ class Trainer:
             progress.strikes += 1
         self.optimizer.zero_grad()
         progress.step += 1
-        if progress.strikes >= STRIKES:
-            raise self._diverged("The loss or its gradient keeps coming out non-finite")
+        self.check_strikes(STRIKES)
         return scalars | {"learning_rate": self.recipe.learning_rate * factor}
+
+    def check_strikes(self, limit: int) -> None:
+        if self.progress.strikes >= limit:
+            raise self._diverged("The loss or its gradient keeps coming out non-finite")
 
     def _backward(self) -> dict[str, Tensor]:
         """Accumulate the gradients of this step's micro-steps, and average their scalars."""
