@@ -48,6 +48,11 @@ def test_examples_never_come_from_the_drive_being_narrated(make_clip):
     assert all(each.narration.endswith("paint.") and len(each.narration) < 13 for each in told)
 
 
+def test_a_blank_clip_is_pointed_out(painter, make_clip, capsys):
+    painter.narrate([make_clip(np.zeros((2, 8, 8, 3), np.uint8), "black"), make_clip(2)])
+    assert capsys.readouterr().err == "black: The picture is blank, so its narration is invented.\n"
+
+
 def test_every_answer_is_a_value_of_its_field():
     assert all(set(question.answers) <= set(FIELDS[name]) for name, question in QUESTIONS.items())
 

@@ -26,6 +26,8 @@ from drivegen.sources import Clip
 if TYPE_CHECKING:
     from drivegen.narration.vlm import Vlm
 
+BLANK = 4  # grey levels between the darkest and brightest pixel of a clip that shows nothing
+
 M = TypeVar("M", bound=Moment)
 Odds = dict[str, NDArray[np.float64]]  # by field, the probability of each of its question's answers
 
@@ -69,6 +71,9 @@ class Narrator:
         with progress_bar() as bar:
             task = bar.add_task("Narrating", total=None)
             for group in self._groups(clips):
+                for clip in group:
+                    if sentences and np.ptp(clip.frames) <= BLANK:
+                        say(f"{clip.name}: The picture is blank, so its narration is invented.")
                 measured = measure(group)
                 looks = [*map(_looks, group, measured)]
                 queue = [look for each in looks for look in each]
