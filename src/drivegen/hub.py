@@ -12,6 +12,7 @@ from drivegen.errors import DrivegenError, UnavailableError
 from drivegen.progress import say
 
 PATIENCE = 8.0  # seconds to wait for the hub's first answer
+LONGEST_WAIT = 3600  # seconds, for any later one
 SAFETENSORS = "model*.safetensors"
 WEIGHTS = (SAFETENSORS, "pytorch_model*.bin")  # in order of preference
 
@@ -64,6 +65,8 @@ def _holds_model(folder: Path) -> bool:
 
 @contextmanager
 def _downloading(repo: str, filename: str) -> Iterator[None]:
+    # Mirrors advise a wait of decades, which overflows the HTTP client's clock.
+    hf.constants.HF_HUB_ETAG_TIMEOUT = min(hf.constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     try:
         # Downloads retry for minutes, so ask once, briefly, whether the hub is there at all.
         hf.get_hf_file_metadata(hf.hf_hub_url(repo, filename), timeout=PATIENCE)
