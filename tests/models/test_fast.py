@@ -89,6 +89,13 @@ def test_a_stopped_scene_stays_as_it_is(starter, seen, count):
     assert (future(starter, stopped, 8, steps=2) == seen[0]).all()
 
 
+def test_a_clear_sky_gets_no_ripples(starter, seen):
+    clear = seen.copy()
+    clear[:, :40] = (150, 180, 220)
+    sky = future(starter, clear, 20, controls=make_plan(steer=0.5))[-1, :10, 40:88].astype(float)
+    assert np.abs(np.diff(sky, axis=1)).mean() < 0.3
+
+
 def test_road_speed_is_recovered_from_its_marks():
     drive = render_drive(0, frames=20, environment="highway", time_of_day="day", traffic=False)
     lens, rows = drive.camera, np.arange(100, 124)

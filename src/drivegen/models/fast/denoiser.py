@@ -24,6 +24,7 @@ FACTS, MENDS = 8, 4
 INPUTS = FACTS + 6  # the network also reads the first two mends
 BUSY = 0.05  # the wear of a step from which the network has a free hand
 LEEWAY = 0.3  # how far beyond its neighbours' range a pixel may go, for each unit of wear
+PLAIN = 4.0  # grey levels of detail in the scenery, below which mending is held back
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,9 @@ def _fill(planes: NDArray[np.float32], carried: Picture, guide: Guide) -> None:
     activity[:] = np.tanh((guide.damage / BUSY) ** 2 + 2 * guide.borrow)
     share[:], wear[:] = 2 * guide.borrow, np.tanh(guide.wear)
     flow_x[:], flow_y[:] = cv2.split(np.arcsinh(guide.flow * (128 / len(carried))) / 2)
+    green = guide.scenery[..., 1]
+    detail = blur(cv2.absdiff(green, cv2.blur(green, (5, 5))).astype(np.float32), 2)
+    freedom = np.minimum(detail / PLAIN, 1) ** 2  # or a clear sky would be given ripples
     for colour in range(3):
         old, new = (p[..., colour].astype(np.float32) / 127.5 - 1 for p in (carried, guide.scenery))
         borrowed = (new - old) * guide.borrow
@@ -64,8 +68,8 @@ def _fill(planes: NDArray[np.float32], carried: Picture, guide: Guide) -> None:
         scenery, fine, upright, coarse, lowest, highest = planes[FACTS + colour :: 3]
         scenery[:], fine[:] = 2 * borrowed, 2 * (draft - soft)
         upright[:], coarse[:] = draft - cv2.blur(draft, (3, 1)), soft - blur(draft, 2.5)
-        lowest[:] = cv2.erode(draft, NEIGHBOURS) - leeway
-        highest[:] = cv2.dilate(draft, NEIGHBOURS) + leeway
+        lowest[:] = draft - freedom * (draft - cv2.erode(draft, NEIGHBOURS) + leeway)
+        highest[:] = draft + freedom * (cv2.dilate(draft, NEIGHBOURS) - draft + leeway)
 
 
 class Denoiser(nn.Module):

@@ -22,7 +22,7 @@ Picture = NDArray[np.uint8]  # (H, W, 3)
 
 WEDGES = 12  # directions around the vanishing point; one wedge spans three of them
 WORN_OUT = 0.7  # magnified twice over
-HEAD_START = 0.3  # what was really in view is kept for this much longer
+HEAD_START = 0.15  # what was really in view is kept for this much longer
 PATCH_AT = 0.03  # the share of the frame, worn out within one wedge, that calls for a patch
 FADE_WEAR, FADE_STEPS = 0.4, 8  # a patch fades in over this much wear, or this many steps
 MOST_BORROWED = 0.6  # of a pixel in one step

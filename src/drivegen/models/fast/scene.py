@@ -16,7 +16,7 @@ Map = NDArray[np.float32]  # (H, W)
 RECENT = 5  # steps that give the motion now
 EARLIER = 11  # steps, spread over the rest, that give the motion in general
 ROAD_SPEEDS = np.geomspace(0.03, 3.0, 17)  # a step's length over the distance of the nearest road
-UNDERREAD = 1.2  # optical flow smooths thin and fast things into their slow background
+UNDERREAD = 1.5  # optical flow smooths thin and fast things into their slow background
 NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
