@@ -44,6 +44,9 @@ class Remembered:
             for each in glimpses
         ]
 
+    def watch_for_fields(self, glimpses: Sequence[Frames]) -> None:
+        """Score the fields after any examples, to measure what the narrator avoids."""
+
     def score(self, glimpses: Sequence[Unseen], question: Question) -> np.ndarray:
         rows = []
         for glimpse in glimpses:

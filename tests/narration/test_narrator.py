@@ -48,6 +48,13 @@ def test_examples_never_come_from_the_drive_being_narrated(make_clip):
     assert all(each.narration.endswith("paint.") and len(each.narration) < 13 for each in told)
 
 
+def test_examples_leave_a_chat_models_closed_fields_as_they_are(make_clip, tiny_folder):
+    folder, clip = tiny_folder, make_clip(3)
+    examples = [Example(make_clip(5, "other"), "A city street at night.")]
+    alone, shown = (load_narrator(folder, examples=e).narrate([clip])[0] for e in ((), examples))
+    assert (shown.values(), shown.confidence) == (alone.values(), alone.confidence)
+
+
 def test_a_blank_clip_is_pointed_out(painter, make_clip, capsys):
     painter.narrate([make_clip(np.zeros((2, 8, 8, 3), np.uint8), "black"), make_clip(2)])
     assert capsys.readouterr().err == "black: The picture is blank, so its narration is invented.\n"

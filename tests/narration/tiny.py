@@ -156,6 +156,9 @@ class ColourVlm:
         self.watched += len(glimpses)
         return np.array([glimpse[0, 0, 0] for glimpse in glimpses]) / 255
 
+    def watch_for_fields(self, glimpses):
+        return None
+
     def score(self, seen, question):
         return 10 * np.pad(seen, ((0, 0), (0, 2)), constant_values=0.6)[:, : len(question.answers)]
 

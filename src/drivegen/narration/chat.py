@@ -65,6 +65,13 @@ class ChatVlm(Vlm):
         del inputs["input_ids"]
         return self.prefix.read(self.clip_ids.expand(len(glimpses), -1), **inputs)
 
+    def watch_for_fields(self, glimpses: Sequence[Frames]) -> Context | None:
+        if not self.pictures:
+            return None
+        # Small chat models answer from their examples' facts rather than from the picture.
+        inputs = self._process(self.bare_head, [list(each) for each in glimpses])
+        return self.start.read(inputs.pop("input_ids"), **inputs)
+
     def encode(self, question: str, answer: str = "") -> Tokens:
         # Tokenised behind its head, because some tokenizers treat the start of a text specially.
         head, _, tail = self._template([MARK, answer], 1).partition(MARK)

@@ -111,7 +111,7 @@ class Narrator:
         return tuple(allowed[: self.shots])
 
     def _look_at(self, looks: Sequence[_Look], sentences: bool) -> None:
-        """Fill in each look. Every question and the sentence continue from one reading of it."""
+        """Fill in each look. All the questions continue from one reading of it."""
         pending, glimpses = [], []
         for look in looks:
             glimpse = self.vlm.glimpse(look.frames)
@@ -122,12 +122,14 @@ class Narrator:
                 glimpses.append(glimpse)
         if not pending:
             return
-        seen = self.vlm.watch(glimpses)
+        unbiased = self.vlm.watch_for_fields(glimpses)
+        seen = unbiased or self.vlm.watch(glimpses)
         for name in dict.fromkeys(name for look in pending for name in look.unknown()):
             odds = self.corrections[name].probabilities(self.vlm.score(seen, QUESTIONS[name]))
             for look, row in zip(pending, odds, strict=True):
                 look.odds.setdefault(name, row)
         if sentences:
+            seen = self.vlm.watch(glimpses) if unbiased else seen
             openings = [self._opening(_decide(look.moment, [look])) for look in pending]
             for look, words in zip(pending, self.vlm.describe(seen, openings), strict=True):
                 look.words = words

@@ -34,6 +34,10 @@ class Vlm(LanguageModel, ABC):
     def watch(self, glimpses: Sequence[Frames]) -> Context:
         """One row for each glimpse: the examples, then the glimpse, up to its question."""
 
+    def watch_for_fields(self, glimpses: Sequence[Frames]) -> Context | None:
+        """Another reading to score the closed fields from, if the examples would mislead them."""
+        return None
+
     @abstractmethod
     def encode(self, question: str, answer: str = "") -> Tokens:
         """What follows a glimpse: a question and the start of the model's answer."""
