@@ -10,7 +10,7 @@ from drivegen.errors import DrivegenError, UnavailableError
 from drivegen.frames import stretch
 from drivegen.generation import Settings, Stream, make_plan, predict
 from drivegen.models import Control, SampleOptions, Task, load_model, new_model
-from drivegen.models.fast.denoiser import SIGMA_DRAFT, Condition
+from drivegen.models.fast.denoiser import SIGMA_DRAFT, SIGMA_MAX, Condition
 from drivegen.models.fast.forecast import Guide
 from drivegen.models.fast.scene import survey
 from drivegen.models.store import STARTER_FOLDER
@@ -89,11 +89,17 @@ def test_a_stopped_scene_stays_as_it_is(starter, seen, count):
     assert (future(starter, stopped, 8, steps=2) == seen[0]).all()
 
 
-def test_a_clear_sky_gets_no_ripples(starter, seen):
-    clear = seen.copy()
-    clear[:, :40] = (150, 180, 220)
-    sky = future(starter, clear, 20, controls=make_plan(steer=0.5))[-1, :10, 40:88].astype(float)
-    assert np.abs(np.diff(sky, axis=1)).mean() < 0.3
+@torch.no_grad()
+def test_no_detail_is_added_where_the_scenery_is_plain(starter, seen):
+    def change(scenery):
+        none = np.zeros((128, 128), np.float32)
+        guide = Guide(np.dstack([none + 1, none]), scenery, none, none + 0.5, none + 0.1)
+        told = Condition.of([seen[0]], [guide], starter.device)
+        frame = starter.denoiser(told.draft, told.draft.new_tensor([SIGMA_MAX]), told)
+        return (frame - told.draft).abs().max()
+
+    assert change(np.full_like(seen[0], 180)) < 1e-5
+    assert change(seen[0]) > 0.01
 
 
 def test_road_speed_is_recovered_from_its_marks():
