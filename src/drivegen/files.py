@@ -38,6 +38,12 @@ def atomic(path: Path) -> Iterator[Path]:
             partial.unlink()
 
 
+def clear_partials(folder: Path) -> None:
+    """Remove what `atomic` was writing in `folder` when its process was killed."""
+    for leftover in folder.glob(".partial-*"):
+        leftover.unlink()
+
+
 @contextmanager
 def sole_writer(folder: Path, share: int = 0) -> Iterator[None]:
     """Hold a lock on `folder` that the system frees however the process ends.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from drivegen.errors import DrivegenError
-from drivegen.files import sole_writer, to_json, write_json
+from drivegen.files import clear_partials, sole_writer, to_json, write_json
 from drivegen.frames import Frames, load_frames, save_frames, stretch
 from drivegen.generation.prediction import sample_options, sample_video, seconds_per_call
 from drivegen.generation.settings import Settings
@@ -79,8 +79,7 @@ def _write_clip(
         notes.append(f"The clip is at {clip.fps:g} fps and the model at {model.config.fps:g}.")
     for note in notes:
         say(f"{clip.name}: {note}")
-    for leftover in folder.glob(".partial-*"):  # of a process that was killed
-        leftover.unlink()
+    clear_partials(folder)
 
     for sample in range(settings.samples):
         options = sample_options(model, observed, settings, sample, clip.name)

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from drivegen.errors import DrivegenError
-from drivegen.files import atomic, read_json, write_json
+from drivegen.files import atomic, clear_partials, read_json, write_json
 from drivegen.models import VideoModel, save_model
 from drivegen.progress import say
 from drivegen.training.settings import Recipe
@@ -57,8 +57,7 @@ class RunFolder:
         if record is None:
             write_json(self.path / "training.json", Record(recipe=self.recipe))
         for folder in (self.path, self.path / "checkpoints", self.path / "samples"):
-            for leftover in folder.glob(".partial-*"):
-                leftover.unlink()
+            clear_partials(folder)
 
     def load(self) -> dict[str, Any] | None:
         """The newest sound checkpoint, or `None` if the run has yet to save one."""

@@ -67,9 +67,9 @@ class Loop:
             if self.monitor:
                 self.monitor.step(progress, scalars, now - began)
 
-            last = bool(signal) or self._share() >= 1
-            if self._share() >= 1:
+            if finished := self._share() >= 1:
                 self.trainer.check_strikes(FINAL_STRIKES)
+            last = finished or bool(signal)
             every = settings.save_every
             if last or (progress.step % every == 0 if every else progress.seconds > self.next_save):
                 self._save()
